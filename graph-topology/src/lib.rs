@@ -1,0 +1,1 @@
+//! Order, cycles and conflicts between the statements of one block.
