@@ -1,0 +1,202 @@
+//! The host's side: a kernel's description, and a frame made of addresses.
+
+use core::marker::PhantomData;
+use core::ops::Range;
+use core::ptr::slice_from_raw_parts_mut;
+
+use super::{Body, Coordinates, Instance, Parameter, Role};
+
+/// An instance of a kernel, for both devices.
+#[non_exhaustive]
+pub struct Kernel {
+    pub name: &'static str,
+    pub parameters: &'static [Parameter],
+    /// The PTX of the kernel's crate.
+    pub image: &'static str,
+    pub id: u64,
+    /// Runs the elements in a range, with one slot for each parameter.
+    pub run: unsafe fn(slots: &[Slot], elements: Range<usize>, member: &Member),
+}
+
+impl Kernel {
+    /// # Safety
+    /// `image` holds the device build of `K`, and `K` touches memory only as its parameters state.
+    pub const unsafe fn new<K: Instance>(name: &'static str, image: &'static str) -> Self {
+        Self { name, parameters: K::PARAMETERS, image, id: K::ID, run: run::<K> }
+    }
+
+    /// The number of threads that share an element.
+    pub const fn team_size(&self) -> usize {
+        team_size(self.parameters)
+    }
+}
+
+const fn team_size(parameters: &[Parameter]) -> usize {
+    match parameters {
+        [Parameter { role: Role::Warp, .. }, ..] => 32,
+        [Parameter { role: Role::Block { threads }, .. }, ..] => *threads,
+        _ => 1,
+    }
+}
+
+unsafe fn run<K: Body>(slots: &[Slot], elements: Range<usize>, member: &Member) {
+    let team = const { team_size(K::PARAMETERS) };
+    let rank = if team == 1 { 0 } else { member.rank };
+    for index in elements {
+        // SAFETY: the caller vouches for the slots.
+        unsafe { K::run(&Frame { slots, index, lane: index * team + rank, rank, member }) };
+    }
+}
+
+/// A kernel with its arguments. `Shape` is [`Elements`], or [`Threads`] for an `unsafe` kernel.
+pub struct Call<Operand, Shape, const N: usize> {
+    kernel: &'static Kernel,
+    operands: [Operand; N],
+    shape: PhantomData<Shape>,
+}
+
+/// The shape of a safe kernel, which runs once for each element.
+pub struct Elements;
+/// The shape of an `unsafe` kernel, which is called as `name<<<grid, block>>>(…)`.
+pub struct Threads;
+
+impl<Operand, Shape, const N: usize> Call<Operand, Shape, N> {
+    /// # Safety
+    /// Each operand came from an [`Argument`](super::Argument) of the kind of its parameter.
+    pub unsafe fn new(kernel: &'static Kernel, operands: [Operand; N]) -> Self {
+        Self { kernel, operands, shape: PhantomData }
+    }
+
+    pub fn into_parts(self) -> (&'static Kernel, [Operand; N]) {
+        (self.kernel, self.operands)
+    }
+}
+
+/// Where one argument is. Element `i`, row `i` or lane `i` is found by a wrapping offset from `address`.
+#[derive(Clone, Copy, Debug)]
+pub struct Slot {
+    pub address: *mut u8,
+    /// The length of a slice, or the width of a row.
+    pub len: usize,
+}
+
+/// One thread of a team or of an `unsafe` kernel.
+pub struct Member<'a> {
+    pub rank: usize,
+    pub coordinates: Coordinates,
+    /// Suspends the thread until the others have come, and returns the word that it is sent.
+    pub meet: &'a dyn Fn(Meeting) -> u32,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Meeting {
+    Warp { word: u32, from: u32 },
+    Block,
+}
+
+/// A thread's way to its team.
+#[derive(Clone, Copy)]
+pub struct Link(*const Member<'static>);
+
+impl Link {
+    fn meet(self, meeting: Meeting) -> u32 {
+        // SAFETY: a link is only made for a running body, and a kernel has nowhere to keep it after that.
+        (unsafe { &*self.0 }.meet)(meeting)
+    }
+
+    pub(crate) fn shuffle(self, word: u32, from: u32) -> u32 {
+        self.meet(Meeting::Warp { word, from })
+    }
+
+    pub(crate) fn sync_warp(self) {
+        self.shuffle(0, 0);
+    }
+
+    pub(crate) fn sync_block(self) {
+        self.meet(Meeting::Block);
+    }
+}
+
+/// The arguments of one element. Each `unsafe` method needs parameter `P` to be of the kind and type that it reads.
+pub struct Frame<'a> {
+    slots: &'a [Slot],
+    index: usize,
+    lane: usize,
+    rank: usize,
+    member: &'a Member<'a>,
+}
+
+impl Frame<'_> {
+    #[inline(always)]
+    unsafe fn at<T, const P: usize>(&self, offset: usize) -> (*mut T, usize) {
+        // SAFETY: there is a slot for each parameter.
+        let slot = unsafe { self.slots.get_unchecked(P) };
+        (slot.address.cast::<T>().wrapping_add(offset), slot.len)
+    }
+
+    #[inline(always)]
+    pub(super) unsafe fn value<T, const P: usize>(&self) -> T {
+        // SAFETY: the slot points to the value's bytes.
+        unsafe { self.at::<T, P>(0).0.read_unaligned() }
+    }
+
+    #[inline(always)]
+    pub(super) unsafe fn element<T, const P: usize>(&self) -> T {
+        // SAFETY: the index is within the extent.
+        unsafe { self.at::<T, P>(self.index).0.read() }
+    }
+
+    #[inline(always)]
+    pub(super) unsafe fn set_element<T, const P: usize>(&self, value: T) {
+        if self.rank == 0 {
+            // SAFETY: the index is within the extent.
+            unsafe { self.at::<T, P>(self.index).0.write(value) }
+        }
+    }
+
+    #[inline(always)]
+    pub(super) unsafe fn lane<T, const P: usize>(&self) -> T {
+        // SAFETY: each thread has a lane of its own.
+        unsafe { self.at::<T, P>(self.lane).0.read() }
+    }
+
+    #[inline(always)]
+    pub(super) unsafe fn set_lane<T, const P: usize>(&self, value: T) {
+        // SAFETY: each thread has a lane of its own.
+        unsafe { self.at::<T, P>(self.lane).0.write(value) }
+    }
+
+    #[inline(always)]
+    pub(super) unsafe fn slice<T, const P: usize>(&self) -> *mut [T] {
+        // SAFETY: passed on from the caller.
+        let (first, len) = unsafe { self.at::<T, P>(0) };
+        slice_from_raw_parts_mut(first, len)
+    }
+
+    #[inline(always)]
+    pub(super) unsafe fn row<T, const P: usize>(&self) -> *mut [T] {
+        // SAFETY: passed on from the caller.
+        let (first, width) = unsafe { self.at::<T, P>(0) };
+        slice_from_raw_parts_mut(first.wrapping_add(self.index * width), width)
+    }
+
+    #[inline(always)]
+    pub(super) fn index<const P: usize>(&self) -> usize {
+        self.index
+    }
+
+    #[inline(always)]
+    pub(super) fn rank(&self) -> usize {
+        self.rank
+    }
+
+    #[inline(always)]
+    pub(super) fn coordinates(&self) -> Coordinates {
+        self.member.coordinates
+    }
+
+    #[inline(always)]
+    pub(super) fn link(&self) -> Link {
+        Link(core::ptr::from_ref(self.member).cast())
+    }
+}

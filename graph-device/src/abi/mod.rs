@@ -1,0 +1,73 @@
+//! The contract between the code that `#[kernel]` generates and the runtime. None of it is for users.
+//!
+//! A kernel's *body* does the work of one element. It has no parameters of its own: it fetches each argument from a
+//! [`Frame`] and hands its results back to it. On the host a frame is a table of addresses. On the GPU it is marker
+//! comments in the PTX, which the runtime replaces with registers when it pastes the body into an entry kernel.
+
+#[cfg(target_arch = "nvptx64")]
+mod gpu;
+#[cfg(not(target_arch = "nvptx64"))]
+mod host;
+pub mod kind;
+mod signature;
+
+#[cfg(target_arch = "nvptx64")]
+pub use gpu::*;
+#[cfg(not(target_arch = "nvptx64"))]
+pub use host::*;
+pub use signature::*;
+
+/// The bytes of shared memory through which the warps of a [`Block`](crate::Block) exchange values.
+pub const BLOCK_SCRATCH: usize = 32 * 32;
+
+/// The parameter number under which a body on the GPU asks for its thread's rank.
+pub const RANK: usize = 1 << 14;
+/// The parameter number under which a body on the GPU asks for its thread's [`Coordinates`].
+pub const COORDINATES: usize = RANK + 1;
+
+/// The size of the registers that hold a value of `size` bytes.
+pub const fn word_size(size: usize) -> usize {
+    1 << (size | 8).trailing_zeros()
+}
+
+/// Where a thread of an `unsafe` kernel is.
+#[derive(Clone, Copy, Default, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
+pub struct Coordinates {
+    pub thread: [usize; 3],
+    pub block: [usize; 3],
+    pub block_size: [usize; 3],
+    pub grid_size: [usize; 3],
+}
+
+/// A kernel's code, for any of its instances.
+pub trait Body {
+    const PARAMETERS: &'static [Parameter];
+
+    /// # Safety
+    /// `frame` holds what [`PARAMETERS`](Self::PARAMETERS) describe, and nothing races with it.
+    unsafe fn run(frame: &Frame);
+}
+
+/// One instance of a kernel, which the device build has compiled.
+#[diagnostic::on_unimplemented(
+    message = "the kernel has no instance `{Self}`",
+    note = "a generic kernel lists its instances in its attribute: `#[kernel(f32, f64)]`"
+)]
+pub trait Instance: Body {
+    /// Names the body in the crate's PTX. The combiner of parameter `p` is `ID + 1 + p`.
+    const ID: u64;
+
+    #[cfg(not(target_arch = "nvptx64"))]
+    fn kernel() -> &'static Kernel;
+}
+
+/// An [`Instance::ID`] for a text that is unique in its crate: its FNV-1a hash, with room above it for combiners.
+pub const fn id(text: &str) -> u64 {
+    let (mut hash, mut at) = (0xcbf2_9ce4_8422_2325_u64, 0);
+    while at < text.len() {
+        hash = (hash ^ text.as_bytes()[at] as u64).wrapping_mul(0x0100_0000_01b3);
+        at += 1;
+    }
+    hash << 16 >> 1
+}

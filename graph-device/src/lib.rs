@@ -1,0 +1,62 @@
+//! What the author of a kernel imports.
+//!
+//! A kernel crate is `no_std` and is compiled twice: for the host, which gives the signatures and the CPU device, and
+//! for the GPU, by its build script. Everything here gives the same bits on both, except [`fast`].
+
+#![no_std]
+#![cfg_attr(target_arch = "nvptx64", feature(asm_experimental_arch))]
+
+#[doc(hidden)]
+#[allow(missing_docs)]
+pub mod abi;
+mod atomic;
+pub mod fast;
+mod index;
+pub mod math;
+mod number;
+mod reduce;
+mod row;
+mod team;
+
+pub use atomic::{Atomic, AtomicValue};
+pub use bytemuck::{self, Pod, Zeroable};
+pub use graph_macros::kernel;
+pub use half::{bf16, f16};
+pub use index::Index;
+pub use number::{Number, Value};
+pub use reduce::{Greatest, Least, Max, Min, Reduce, Reduction, Sum, Total};
+pub use row::{Row, RowMut};
+pub use team::{Block, Shared, SharedValues, Team, Thread, Warp};
+
+/// Everything that a kernel needs: `use graph_device::prelude::*;`.
+pub mod prelude {
+    pub use core::cell::Cell;
+
+    pub use crate::math::{Float, Stored};
+    pub use crate::{
+        Atomic, AtomicValue, Block, Index, Max, Min, Number, Pod, Reduce, Reduction, Row, RowMut, Shared, Sum, Team,
+        Thread, Warp, Zeroable, bf16, f16, fast, kernel, math,
+    };
+}
+
+/// Evaluates to one PTX instruction on the GPU, and to `$host` elsewhere.
+macro_rules! instruction {
+    ($name:literal, $out:ident $(, $class:ident $input:expr)*; $host:expr) => {{
+        #[cfg(target_arch = "nvptx64")]
+        {
+            let result;
+            // SAFETY: callers name instructions that only compute a register from registers.
+            unsafe {
+                core::arch::asm!(
+                    concat!($name, " {}", $(crate::instruction!(@operand $class),)* ";"),
+                    out($out) result, $(in($class) $input,)* options(pure, nomem, nostack)
+                );
+            }
+            result
+        }
+        #[cfg(not(target_arch = "nvptx64"))]
+        $host
+    }};
+    (@operand $class:ident) => { ", {}" };
+}
+use instruction;

@@ -1,0 +1,49 @@
+use core::marker::PhantomData;
+
+use super::Team;
+use crate::Pod;
+
+/// `N` values in memory that a team shares. The call passes nothing for it, and `#[kernel]` fills in `Owner`.
+pub struct Shared<'a, T, const N: usize, Owner> {
+    first: *mut T,
+    marker: PhantomData<(&'a mut [T; N], Owner)>,
+}
+
+impl<T: Pod, const N: usize, Owner: Team> Shared<'_, T, N, Owner> {
+    /// # Safety
+    /// `first` is the first of `N` initialized values that only this team uses.
+    #[inline(always)]
+    pub(crate) unsafe fn new(first: *mut T) -> Self {
+        Self { first, marker: PhantomData }
+    }
+
+    /// Sets every position to `value` of it, each thread doing [its share](Team::share), and waits for the team.
+    #[inline(always)]
+    pub fn write(&mut self, team: Owner, mut value: impl FnMut(usize) -> T) -> SharedValues<'_, T, N> {
+        team.sync();
+        for at in team.share(N) {
+            // SAFETY: the position is in range and is this rank's, and the barriers keep readers away.
+            unsafe { self.first.add(at).write_volatile(value(at)) };
+        }
+        team.sync();
+        SharedValues { first: self.first, marker: PhantomData }
+    }
+}
+
+/// What a team wrote to its [`Shared`] memory, which any of its threads can read until the next write.
+#[derive(Clone, Copy)]
+pub struct SharedValues<'a, T, const N: usize> {
+    first: *const T,
+    marker: PhantomData<&'a [T; N]>,
+}
+
+impl<T: Pod, const N: usize> SharedValues<'_, T, N> {
+    /// The value at position `at`. Panics if that is `N` or more.
+    #[inline(always)]
+    #[track_caller]
+    pub fn get(self, at: usize) -> T {
+        assert!(at < N, "position {at} is outside shared memory of length {N}");
+        // SAFETY: the position is in range, and any bits are a `Pod`.
+        unsafe { self.first.add(at).read_volatile() }
+    }
+}
