@@ -1,0 +1,52 @@
+//! Running cargo, and what it said.
+
+use std::process::Command;
+
+use cargo_metadata::diagnostic::DiagnosticLevel;
+use cargo_metadata::{Artifact, Message};
+
+use crate::error::{Result, cannot};
+
+pub(super) struct Report {
+    pub success: bool,
+    pub artifacts: Vec<Artifact>,
+    /// rustc's errors, as it would print them.
+    compile_errors: Vec<String>,
+    stderr: String,
+}
+
+impl Report {
+    /// Runs a cargo that was given `--message-format=json`.
+    pub fn of(cargo: &mut Command) -> Result<Self> {
+        let output = cargo.output().map_err(cannot("run", cargo.get_program()))?;
+        let (mut artifacts, mut compile_errors) = (Vec::new(), Vec::new());
+        for message in Message::parse_stream(output.stdout.as_slice()).flatten() {
+            match message {
+                Message::CompilerArtifact(artifact) => artifacts.push(artifact),
+                Message::CompilerMessage(said) if said.message.level == DiagnosticLevel::Error => {
+                    compile_errors.extend(said.message.rendered);
+                }
+                _ => {}
+            }
+        }
+        let stderr = String::from_utf8_lossy(&output.stderr).into_owned();
+        Ok(Self { success: output.status.success(), artifacts, compile_errors, stderr })
+    }
+
+    pub fn has_compile_errors(&self) -> bool {
+        !self.compile_errors.is_empty()
+    }
+
+    /// Why the build failed: rustc's errors or, if it gave none, cargo's.
+    pub fn errors(&self) -> String {
+        if self.has_compile_errors() {
+            return self.compile_errors.concat();
+        }
+        let is_progress = |line: &&str| line.trim_start().starts_with("Compiling ");
+        let mut errors = self.stderr.lines().filter(|line| !is_progress(line)).collect::<Vec<_>>().join("\n");
+        if errors.contains("--offline") {
+            errors += "\nhelp: the device build downloads nothing; run `cargo fetch` to get what only it depends on";
+        }
+        errors
+    }
+}

@@ -1,0 +1,49 @@
+//! The generated workspace: one package, which links the kernel crate and nothing else.
+
+use std::path::Path;
+
+use toml::{Table, Value, toml};
+
+use super::{profile, sources};
+use crate::error::Result;
+use crate::files;
+use crate::host::Host;
+
+pub(super) fn write(host: &Host, dir: &Path) -> Result<()> {
+    files::create_dir(dir)?;
+    files::write(&dir.join("lib.rs"), "#![no_std]\nextern crate kernels;\n")?;
+    files::write(&dir.join("Cargo.toml"), &manifest(host).to_string())?;
+    // Cargo keeps the locked versions that it needs, and drops the rest.
+    let lock = host.workspace.as_ref().map(|workspace| workspace.lock.to_string());
+    files::write(&dir.join("Cargo.lock"), lock.as_deref().unwrap_or("version = 4\n"))
+}
+
+fn manifest(host: &Host) -> Table {
+    let mut kernels = sources::kernel_crate(host);
+    kernels.insert("package".into(), host.name.as_str().into());
+    kernels.insert("default-features".into(), false.into());
+    kernels.insert("features".into(), host.features.clone().into());
+    let (patches, profiles) = (sources::patches(host), profile::section(host));
+    toml! {
+        patch = patches
+        profile = profiles
+
+        [workspace]
+
+        [package]
+        name = "nvptx-builder-image"
+        edition = "2024"
+
+        [lib]
+        path = "lib.rs"
+
+        [dependencies]
+        kernels = kernels
+    }
+}
+
+/// The table under `key`, which is added if there is none.
+pub(super) fn subtable<'a>(table: &'a mut Table, key: &str) -> &'a mut Table {
+    let value = table.entry(key).or_insert_with(|| Value::Table(Table::new()));
+    value.as_table_mut().expect("cargo has accepted the manifest that this comes from")
+}
