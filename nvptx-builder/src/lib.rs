@@ -20,6 +20,8 @@ mod error;
 #[cfg(not(nvptx_builder_nested))]
 mod files;
 #[cfg(not(nvptx_builder_nested))]
+mod guards;
+#[cfg(not(nvptx_builder_nested))]
 mod host;
 #[cfg(not(nvptx_builder_nested))]
 mod script;

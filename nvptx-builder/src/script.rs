@@ -5,9 +5,9 @@ use std::path::Path;
 
 use crate::device::{DeviceBuild, Inputs};
 use crate::error::{Error, Result};
-use crate::files;
 use crate::host::Host;
 use crate::toolchain::{TARGET, Toolchain};
+use crate::{files, guards};
 
 /// Set to `1`, lets a build script install `rust-src`.
 const INSTALL_VARIABLE: &str = "NVPTX_BUILDER_INSTALL";
@@ -38,14 +38,14 @@ fn compile(ptx: &Path) -> Result<()> {
     };
 
     let device = DeviceBuild::prepare(&host, &toolchain)?;
-    match device.compile(&sysroot) {
-        Ok(compiled) => {
-            watch(&compiled.inputs);
-            files::write(ptx, &compiled.ptx)
-        }
-        Err(Error::Device(errors)) if device.fails_on_host()? => leave_to_host(&host, &errors),
-        Err(error) => Err(error),
-    }
+    let image = match device.image(&sysroot) {
+        Ok(image) => image,
+        Err(Error::Device(errors)) if device.fails_on_host()? => return leave_to_host(&host, &errors),
+        Err(error) => return guards::check_ir(&device.abandoned_ir()?).and(Err(error)),
+    };
+    guards::check(&device.source(&sysroot)?, &image)?;
+    watch(&image.inputs);
+    files::write(ptx, &image.ptx)
 }
 
 fn watch(inputs: &Inputs) {

@@ -30,6 +30,12 @@ impl Inputs {
         if let Some(workspace) = &host.workspace {
             inputs.files.extend(["Cargo.toml", "Cargo.lock"].map(|file| workspace.root.join(file)));
         }
+        // Cargo does not rerun a build script when overflow checks are turned on or off.
+        inputs.files.extend(host.invocation.config_files());
+        for profile in [host.profile(), "dev", "release"] {
+            let profile = profile.to_uppercase().replace('-', "_");
+            inputs.variables.insert(format!("CARGO_PROFILE_{profile}_OVERFLOW_CHECKS"));
+        }
         inputs.files.retain(|file| file.is_absolute() && !generated.iter().any(|dir| file.starts_with(dir)));
         Ok(inputs)
     }

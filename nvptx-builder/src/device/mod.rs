@@ -17,7 +17,7 @@ use std::process::Command;
 pub(crate) use inputs::Inputs;
 use report::Report;
 
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::files;
 use crate::host::Host;
 use crate::toolchain::{TARGET, Toolchain};
@@ -32,10 +32,18 @@ pub(crate) struct DeviceBuild<'a> {
     _lock: File,
 }
 
-/// What a device build made.
-pub(crate) struct Compiled {
+/// The kernel crate and its dependencies, optimized as one module.
+pub(crate) struct Image {
     pub ptx: String,
+    pub ir: String,
     pub inputs: Inputs,
+}
+
+/// The kernel crate alone, before any optimization can hide what it says.
+pub(crate) struct Source {
+    /// One text for each function.
+    pub mir: Vec<String>,
+    pub ir: String,
 }
 
 impl<'a> DeviceBuild<'a> {
@@ -48,20 +56,33 @@ impl<'a> DeviceBuild<'a> {
         Ok(Self { host, toolchain, dir, target_dir, _lock })
     }
 
-    pub fn compile(&self, sysroot: &Path) -> Result<Compiled> {
-        let (ptx, ir) = (self.dir.join("device.ptx"), self.dir.join("device.ll"));
+    pub fn image(&self, sysroot: &Path) -> Result<Image> {
+        let out = files::empty_dir(self.dir.join("image"))?;
+        let (ptx, ir) = (out.join("image.ptx"), out.join("image.ll"));
         let mut cargo = self.cargo("rustc", TARGET, &flags::device(self.host, sysroot));
-        // rustc only runs LTO, which gathers every crate's code into one module, when it also links, as cargo asks it to.
+        // rustc only runs LTO when it also links, which it can do to a static library without a linker.
         cargo.args(["--crate-type=staticlib", "--"]);
-        cargo.args([format!("--emit=asm={}", ptx.display()), format!("--emit=llvm-ir={}", ir.display())]);
-        let report = Report::of(&mut cargo)?;
-        if !report.success {
-            return Err(Error::Device(report.errors()));
-        }
-        Ok(Compiled {
-            ptx: files::read(&ptx)?,
-            inputs: Inputs::of(&report, self.host, &[&self.dir, &self.target_dir])?,
-        })
+        cargo.args([joined("--emit=asm", &ptx), joined("--emit=llvm-ir", &ir), joined("-Ztemps-dir", &out)]);
+        let report = Report::of(&mut cargo)?.succeeded()?;
+        let inputs = Inputs::of(&report, self.host, &[&self.dir, &self.target_dir])?;
+        Ok(Image { ptx: files::read(&ptx)?, ir: files::read(&ir)?, inputs })
+    }
+
+    /// The IR that a failed [`image`](Self::image) left behind, if it got as far as LLVM's code generation.
+    pub fn abandoned_ir(&self) -> Result<String> {
+        Ok(files::read_all(&self.dir.join("image"), "ll")?.concat())
+    }
+
+    pub fn source(&self, sysroot: &Path) -> Result<Source> {
+        let out = files::empty_dir(self.dir.join("source"))?;
+        let ir = out.join("source.ll");
+        let mut cargo = self.cargo("rustc", TARGET, &flags::device(self.host, sysroot));
+        cargo.args(["--package", &format!("{}@{}", self.host.name, self.host.version), "--lib", "--"]);
+        cargo.args(["-Cno-prepopulate-passes", "-Zdump-mir=built", "-Zmir-include-spans=yes"]);
+        cargo.args([joined("--emit=llvm-ir", &ir), joined("-Zdump-mir-dir", &out)]);
+        // Cargo does not know of these outputs. Without those that it does know, it runs rustc next time too.
+        Report::of(&mut cargo)?.succeeded()?.remove_last_artifact()?;
+        Ok(Source { mir: files::read_all(&out, "mir")?, ir: files::read(&ir)? })
     }
 
     /// Whether rustc rejects the crate for the host as well.
@@ -82,4 +103,8 @@ impl<'a> DeviceBuild<'a> {
         cargo.args(flags::BUILD_TOOLS);
         cargo
     }
+}
+
+fn joined(option: &str, path: &Path) -> String {
+    format!("{option}={}", path.display())
 }

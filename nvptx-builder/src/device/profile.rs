@@ -14,12 +14,7 @@ pub(super) const NAME: &str = "nvptx-builder";
 /// The `[profile]` section of the generated workspace.
 pub(super) fn section(host: &Host) -> Table {
     let mut profiles = host.workspace.as_ref().map(checks_of).unwrap_or_default();
-    let parent = match host.profile_dir().and_then(|dir| dir.file_name()?.to_str()) {
-        Some("debug") => "dev",
-        Some(name) if host.workspace.is_some() => name,
-        _ if host.debug_assertions => "dev",
-        _ => "release",
-    };
+    let parent = host.profile();
     let mut device = toml! {
         inherits = parent
         opt-level = 3

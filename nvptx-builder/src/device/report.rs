@@ -1,14 +1,15 @@
 //! Running cargo, and what it said.
 
+use std::fs;
 use std::process::Command;
 
 use cargo_metadata::diagnostic::DiagnosticLevel;
 use cargo_metadata::{Artifact, Message};
 
-use crate::error::{Result, cannot};
+use crate::error::{Error, Result, cannot};
 
 pub(super) struct Report {
-    pub success: bool,
+    success: bool,
     pub artifacts: Vec<Artifact>,
     /// rustc's errors, as it would print them.
     compile_errors: Vec<String>,
@@ -33,12 +34,22 @@ impl Report {
         Ok(Self { success: output.status.success(), artifacts, compile_errors, stderr })
     }
 
+    pub fn succeeded(self) -> Result<Self> {
+        if self.success { Ok(self) } else { Err(Error::Device(self.errors())) }
+    }
+
+    /// Deletes the outputs of the crate that was asked for.
+    pub fn remove_last_artifact(&self) -> Result<()> {
+        let mut outputs = self.artifacts.last().into_iter().flat_map(|artifact| &artifact.filenames);
+        outputs.try_for_each(|output| fs::remove_file(output).map_err(cannot("remove", output)))
+    }
+
     pub fn has_compile_errors(&self) -> bool {
         !self.compile_errors.is_empty()
     }
 
     /// Why the build failed: rustc's errors or, if it gave none, cargo's.
-    pub fn errors(&self) -> String {
+    fn errors(&self) -> String {
         if self.has_compile_errors() {
             return self.compile_errors.concat();
         }

@@ -11,6 +11,7 @@ use crate::host::Host;
 
 pub(super) fn write(host: &Host, dir: &Path) -> Result<()> {
     files::create_dir(dir)?;
+    // Written anew each time, so that cargo always runs rustc: it does not know of the PTX among the outputs.
     files::write(&dir.join("lib.rs"), "#![no_std]\nextern crate kernels;\n")?;
     files::write(&dir.join("Cargo.toml"), &manifest(host).to_string())?;
     // Cargo keeps the locked versions that it needs, and drops the rest.

@@ -44,6 +44,13 @@ impl Invocation {
         Some(values_of(&self.args, "--path").pop().map_or_else(|| dir.clone(), |path| dir.join(path)))
     }
 
+    /// The configuration files that it found.
+    pub fn config_files(&self) -> impl Iterator<Item = PathBuf> {
+        let local = self.dir.iter().flat_map(|dir| dir.ancestors()).map(|dir| dir.join(".cargo"));
+        let dirs = local.chain(env::var_os("CARGO_HOME").map(PathBuf::from));
+        dirs.map(|dir| dir.join("config.toml")).filter(|file| file.is_file())
+    }
+
     /// The values of its `--config` options.
     pub fn configs(&self) -> Vec<&str> {
         values_of(&self.args, "--config")

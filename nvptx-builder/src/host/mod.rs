@@ -49,6 +49,16 @@ impl Host {
         })
     }
 
+    /// The name of the profile, as far as the build's folders show it: `test` reads as `dev`, and `bench` as `release`.
+    pub fn profile(&self) -> &str {
+        match self.profile_dir().and_then(|dir| dir.file_name()?.to_str()) {
+            Some("debug") => "dev",
+            Some(name) if self.workspace.is_some() => name,
+            _ if self.debug_assertions => "dev",
+            _ => "release",
+        }
+    }
+
     /// The folder that holds everything built under this profile, such as `target/debug`.
     pub fn profile_dir(&self) -> Option<&Path> {
         self.out_dir.ancestors().find(|dir| dir.ends_with("build"))?.parent()

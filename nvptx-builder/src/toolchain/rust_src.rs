@@ -85,3 +85,14 @@ fn run_within(command: &mut Command, patience: Duration) -> io::Result<()> {
     log.read_to_string(&mut said)?;
     Err(io::Error::other(format!("{status}: {}", said.trim())))
 }
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_installer_that_hangs_is_ended() {
+        let error = run(Command::new("sleep").arg("60"), Duration::from_millis(50)).unwrap_err();
+        assert_eq!(error.to_string(), "cannot install with sleep: it did not finish in 50ms");
+    }
+}

@@ -1,0 +1,8 @@
+//! Builds small projects with real cargo, as a user would.
+
+mod errors;
+mod guards;
+mod parity;
+mod project;
+mod sources;
+mod workflow;
