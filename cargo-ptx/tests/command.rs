@@ -1,0 +1,85 @@
+//! Runs `cargo ptx` as a user would.
+#![cfg(unix)]
+
+#[path = "../../nvptx-builder/tests/builds/project.rs"]
+#[expect(dead_code)]
+mod project;
+
+use std::os::unix::fs::PermissionsExt;
+use std::process::Command;
+use std::{env, fs, thread};
+
+use nvptx_builder::Toolchain;
+use project::{ADD, Outcome, Project, bodies};
+
+const CARGO_PTX: &str = env!("CARGO_BIN_EXE_cargo-ptx");
+
+/// A project on a machine with an empty cache, a rustc without `rust-src`, and installers that run the given scripts.
+struct Bare(Project);
+
+impl Bare {
+    fn new(name: &str, rustup: &str, micromamba: &str) -> Self {
+        let project = Project::new(name, ADD);
+        let real = Command::new("rustc").args(["--print", "sysroot"]).succeeds();
+        let rustc = format!(r#"[ "$*" = "--print sysroot" ] && echo "$BARE" || exec '{}/bin/rustc' "$@""#, real.trim());
+        for (name, script) in [("rustc", &*rustc), ("rustup", rustup), ("micromamba", micromamba)] {
+            let file = format!("bin/{name}");
+            project.write(&file, &format!("#!/bin/sh\n{script}\n"));
+            fs::set_permissions(project.dir.join(file), fs::Permissions::from_mode(0o755)).unwrap();
+        }
+        Self(project)
+    }
+
+    fn cargo_ptx(&self, args: &str) -> Command {
+        let dir = &self.0.dir;
+        let mut command = self.0.command(CARGO_PTX, &format!("ptx {args}"));
+        command.env("PATH", format!("{}/bin:{}", dir.display(), env::var("PATH").unwrap()));
+        command.env("BARE", dir).env("RUSTC", dir.join("bin/rustc")).env("NVPTX_BUILDER_CACHE", dir.join("cache"));
+        command.env("NVPTX_BUILDER_INSTALL", "0");
+        command
+    }
+}
+
+#[test]
+fn build_prints_the_path_of_the_ptx_that_the_program_embeds() {
+    let project = Project::new("printed", ADD);
+    let path = project.command(CARGO_PTX, "ptx build --package printed-kernels").succeeds();
+    let ptx = fs::read_to_string(path.trim_end()).unwrap();
+    assert_eq!(bodies(&ptx), 1);
+    assert_eq!(ptx, project.ptx());
+}
+
+#[test]
+fn build_says_when_there_is_no_kernel_crate() {
+    let project = Project::empty("plain");
+    project.write("Cargo.toml", "package = { name = 'plain', edition = '2024' }\n[workspace]");
+    project.write("src/lib.rs", "");
+    project.command(CARGO_PTX, "ptx build").fails_with(&["this build has no kernel crate"]);
+}
+
+#[test]
+fn a_build_script_installs_only_when_asked() {
+    let bare = Bare::new("asked", "echo no route >&2; exit 1", "echo no such package >&2; exit 1");
+    let errors = bare.cargo_ptx("build").fails_with(&["needs the `rust-src` of Rust 1.", "run `cargo ptx setup`"]);
+    assert!(!errors.contains("no route"), "{errors}");
+    let attempts = ["cannot install with rustup", "no route", "cannot install with micromamba", "no such package"];
+    bare.cargo_ptx("build").env("NVPTX_BUILDER_INSTALL", "1").fails_with(&attempts);
+}
+
+#[test]
+fn parallel_setups_fall_back_to_micromamba_and_install_once() {
+    let library = Toolchain::current().unwrap().install_rust_src().unwrap();
+    let micromamba = format!(
+        r#"echo "$*" >> "$BARE/installs"
+        until [ "$1" = --prefix ]; do shift; done
+        mkdir -p "$2/lib/rustlib/src/rust" && ln -s '{}' "$2/lib/rustlib/src/rust/library""#,
+        library.display()
+    );
+    let bare = Bare::new("setup", "exit 1", &micromamba);
+    let [first, second] = thread::scope(|scope| {
+        [(); 2].map(|()| scope.spawn(|| bare.cargo_ptx("setup").succeeds())).map(|setup| setup.join().unwrap())
+    });
+    assert_eq!(first, second);
+    assert_eq!(fs::read_to_string(bare.0.dir.join("installs")).unwrap().matches("rust-src=1.").count(), 1);
+    assert_eq!(bodies(&fs::read_to_string(bare.cargo_ptx("build").succeeds().trim_end()).unwrap()), 1);
+}
