@@ -1,0 +1,99 @@
+//! Scalar expressions. Each expands to an `Expr<T>`, whose `T` rustc infers.
+
+use proc_macro2::TokenStream;
+use quote::{ToTokens, quote, quote_spanned};
+use syn::{BinOp, Expr, UnOp};
+
+use super::memory::place;
+use super::{local, support};
+use crate::graph::excerpt::Excerpt;
+use crate::graph::syntax::{Form, Value, bare};
+
+pub fn value(scalar: &Value) -> TokenStream {
+    let source = &scalar.source;
+    match &*scalar.form {
+        Form::Constant(constant) => support(source, quote!(constant), constant.to_token_stream()),
+        Form::Host(expr) => support(source, quote!(leaf), place(expr, false)),
+        Form::Index(base, index) => {
+            let (host, index, base) = (local("host"), size(index), place(base, false));
+            support(source, quote!(element), quote!(&#host, #index, #base))
+        }
+        Form::Unary(UnOp::Neg(_), operand) => support(source, quote!(ops::Neg::neg), value(operand)),
+        Form::Unary(_, operand) => support(source, quote!(ops::Not::not), value(operand)),
+        Form::Binary(left, operator, right) => binary(source, value(left), *operator, value(right)),
+        Form::Cast(operand, to) => {
+            let (span, operand) = (source.end, value(operand));
+            let function = quote_spanned!(source.start=> ::cuda_graph::__private::Expr::cast);
+            quote_spanned!(span=> #function::<#to>(#operand))
+        }
+        Form::Select(test, then, otherwise) => select(source, test, then, otherwise),
+        Form::Math(function, operands) => {
+            let operands = operands.iter().map(value);
+            support(source, quote!(Expr::#function), quote!(#(#operands),*))
+        }
+    }
+}
+
+/// A value that must be a `bool`.
+pub fn condition(test: &Value) -> TokenStream {
+    support(&test.source, quote!(condition), value(test))
+}
+
+/// An index, a bound or a length. Any integer type will do, so bare literals would otherwise be `i32`.
+pub fn size(size: &Value) -> TokenStream {
+    match &*size.form {
+        Form::Constant(constant) if is_untyped(constant) => {
+            support(&size.source, quote!(constant::<::core::primitive::usize>), constant.to_token_stream())
+        }
+        _ => value(size),
+    }
+}
+
+fn is_untyped(constant: &Expr) -> bool {
+    match bare(constant) {
+        Expr::Lit(literal) => literal.lit.suffix().is_empty(),
+        Expr::Binary(binary) => is_untyped(&binary.right) && is_untyped(&binary.left),
+        Expr::Unary(unary) => is_untyped(&unary.expr),
+        _ => false,
+    }
+}
+
+pub fn binary(source: &Excerpt, left: TokenStream, operator: BinOp, right: TokenStream) -> TokenStream {
+    let function = match operator {
+        BinOp::Add(_) => quote!(ops::Add::add),
+        BinOp::Sub(_) => quote!(ops::Sub::sub),
+        BinOp::Mul(_) => quote!(ops::Mul::mul),
+        BinOp::Div(_) => quote!(ops::Div::div),
+        BinOp::Rem(_) => quote!(ops::Rem::rem),
+        BinOp::BitAnd(_) => quote!(ops::BitAnd::bitand),
+        BinOp::BitOr(_) => quote!(ops::BitOr::bitor),
+        BinOp::BitXor(_) => quote!(ops::BitXor::bitxor),
+        BinOp::Shl(_) => quote!(ops::Shl::shl),
+        BinOp::Shr(_) => quote!(ops::Shr::shr),
+        BinOp::Eq(_) => quote!(Expr::eq),
+        BinOp::Ne(_) => quote!(Expr::ne),
+        BinOp::Lt(_) => quote!(Expr::lt),
+        BinOp::Le(_) => quote!(Expr::le),
+        BinOp::Gt(_) => quote!(Expr::gt),
+        BinOp::Ge(_) => quote!(Expr::ge),
+        _ => unreachable!("the parser gives logic and assignments forms of their own"),
+    };
+    support(source, function, quote!(#left, #right))
+}
+
+/// A side that a host condition rules out is not evaluated, so `if k > 0 { table[k - 1] } else { 0 }` is fine.
+fn select(source: &Excerpt, test: &Value, then: &Value, otherwise: &Value) -> TokenStream {
+    let (choice, test) = (local("choice"), condition(test));
+    let sides = [(true, then), (false, otherwise)].map(|(outcome, side)| {
+        let side = value(side);
+        quote! {
+            if ::cuda_graph::__private::may_be(&#choice, #outcome) {
+                ::core::option::Option::Some(#side)
+            } else {
+                ::core::option::Option::None
+            }
+        }
+    });
+    let chosen = support(source, quote!(choose), quote!(&#choice, #(#sides),*));
+    quote_spanned!(source.start=> { let #choice = #test; #chosen })
+}

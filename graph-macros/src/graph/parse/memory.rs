@@ -1,0 +1,81 @@
+//! Arguments: `&place` and `&mut place` are memory, and anything else is a scalar expression.
+
+use syn::{Expr, ExprRange, Ident, RangeLimits};
+
+use super::value::value;
+use crate::graph::excerpt::{Excerpt, text};
+use crate::graph::report::mistake;
+use crate::graph::syntax::{Argument, Bounds, Memory, bare};
+
+/// The longest tuple that the runtime's `Lend` takes.
+const MAX_LENT: usize = 8;
+
+pub fn argument(expr: &Expr) -> syn::Result<Argument> {
+    match bare(expr) {
+        Expr::Reference(_) => memory(expr).map(Box::new).map(Argument::Memory),
+        _ => value(expr).map(Argument::Value),
+    }
+}
+
+fn memory(expr: &Expr) -> syn::Result<Memory> {
+    let Expr::Reference(reference) = bare(expr) else {
+        let help = format!("write `&{0}` to read it, or `&mut {0}` to write it", text(expr));
+        return Err(mistake(expr, "memory is passed by reference", help));
+    };
+    let mut place = bare(&reference.expr);
+    let mut row_width = None;
+    if let Expr::MethodCall(call) = place
+        && call.method == "rows"
+        && call.args.len() == 1
+    {
+        row_width = Some(value(&call.args[0])?);
+        place = bare(&call.receiver);
+    }
+    let mut range = None;
+    if let Some((whole, bounds)) = view(place) {
+        if view(whole).is_some() {
+            return Err(mistake(place, "a view takes one range", "add the offsets, as in `x[start + a..start + b]`"));
+        }
+        let start = bounds.start.as_deref().map(value).transpose()?;
+        let end = bounds.end.as_deref().map(value).transpose()?;
+        range = Some(Bounds { start, end, inclusive: matches!(bounds.limits, RangeLimits::Closed(_)) });
+        place = whole;
+    }
+    let mutable = reference.mutability.is_some();
+    Ok(Memory { mutable, place: place.clone(), range, row_width, source: Excerpt::new(expr) })
+}
+
+/// An operand of a built-in that only reads it, or that writes it.
+pub fn operand(built_in: &Ident, expr: &Expr, writes: bool) -> syn::Result<Memory> {
+    let (verb, borrow) = if writes { ("writes", "&mut ") } else { ("only reads", "&") };
+    let place = match bare(expr) {
+        Expr::Reference(reference) if reference.mutability.is_some() == writes => return without_rows(expr),
+        Expr::Reference(reference) => &reference.expr,
+        other => other,
+    };
+    Err(mistake(expr, format!("`{built_in}` {verb} this memory"), format!("write `{borrow}{}`", text(place))))
+}
+
+/// The operands that follow a closure.
+pub fn lent(exprs: &[Expr]) -> syn::Result<Vec<Memory>> {
+    if let Some(extra) = exprs.get(MAX_LENT) {
+        let message = format!("a closure borrows at most {MAX_LENT} buffers");
+        return Err(mistake(extra, message, "split the closure, or pack some of the buffers into one"));
+    }
+    exprs.iter().map(without_rows).collect()
+}
+
+fn without_rows(expr: &Expr) -> syn::Result<Memory> {
+    let memory = memory(expr)?;
+    match memory.row_width {
+        Some(_) => Err(mistake(expr, "only a kernel takes rows", "remove the `.rows(..)`")),
+        None => Ok(memory),
+    }
+}
+
+/// The two parts of `whole[start..end]`.
+pub fn view(expr: &Expr) -> Option<(&Expr, &ExprRange)> {
+    let Expr::Index(index) = bare(expr) else { return None };
+    let Expr::Range(range) = bare(&index.index) else { return None };
+    Some((bare(&index.expr), range))
+}

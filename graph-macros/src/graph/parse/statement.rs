@@ -1,0 +1,124 @@
+//! Picks the kind of a statement, and parses `let` and assignments.
+
+use proc_macro2::{Ident, Span, TokenTree};
+use syn::parse::ParseStream;
+use syn::{BinOp, Expr, Token, token};
+
+use super::value::value;
+use super::{call, control, keyword, memory};
+use crate::graph::excerpt::{Excerpt, text};
+use crate::graph::report::mistake;
+use crate::graph::syntax::{Kind, Statement, Target, bare};
+
+/// A statement without its name.
+pub struct Parsed {
+    pub title: String,
+    pub span: Span,
+    pub kind: Kind,
+}
+
+pub fn statement(input: ParseStream, name: Option<Ident>) -> syn::Result<Statement> {
+    let Parsed { title, span, kind } = parsed(input)?;
+    Ok(Statement { name, title, span, kind })
+}
+
+fn parsed(input: ParseStream) -> syn::Result<Parsed> {
+    let span = input.span();
+    let (title, kind) = if input.peek(Token![if]) {
+        ("if", control::conditional(input)?)
+    } else if input.peek(Token![match]) {
+        ("match", control::selection(input)?)
+    } else if input.peek(Token![while]) {
+        ("while", control::while_loop(input)?)
+    } else if input.peek(Token![do]) {
+        ("do", control::do_loop(input)?)
+    } else if input.peek(keyword::repeat) && !input.peek2(token::Paren) && input.peek3(Token![in]) {
+        ("repeat", control::repeat(input)?)
+    } else if input.peek(Token![for]) {
+        ("for", control::build_time_loop(input)?)
+    } else if input.parse::<Option<Token![break]>>()?.is_some() {
+        ("break", Kind::Break)
+    } else if input.peek(Token![let]) {
+        return declaration(input);
+    } else if input.peek(Token![unsafe]) {
+        return call::unsafe_call(input);
+    } else if call::is_next(input) {
+        return call::call(input, None);
+    } else {
+        refuse_other_keywords(input)?;
+        return assignment(input);
+    };
+    Ok(Parsed { title: title.to_owned(), span, kind })
+}
+
+fn refuse_other_keywords(input: ParseStream) -> syn::Result<()> {
+    let help = match input.cursor().ident().map(|(word, _)| word.to_string()).as_deref() {
+        Some("loop") => "write `while true { .. }`, and leave it with `break;`",
+        Some("continue") => "put the rest of the loop's body in an `if`",
+        Some("return") => "put the rest of the graph in an `if`, or leave a loop with `break;`",
+        Some("repeat") if input.peek2(syn::Lit) || input.peek2(syn::Ident) => {
+            let keyword = input.parse::<TokenTree>()?;
+            return Err(mistake(keyword, "`repeat` needs a counter and a range", "write `repeat _ in 0..n { .. }`"));
+        }
+        _ => return Ok(()),
+    };
+    let keyword = input.parse::<TokenTree>()?;
+    Err(mistake(&keyword, format!("a graph has no `{keyword}`"), help))
+}
+
+/// `let t = alloc::<T>(n)` or `let s = scalar(v)`.
+fn declaration(input: ParseStream) -> syn::Result<Parsed> {
+    input.parse::<Token![let]>()?;
+    input.parse::<Option<Token![mut]>>()?;
+    let variable: Ident = input.parse()?;
+    if let Some(colon) = input.parse::<Option<Token![:]>>()? {
+        let help = "give the element type in the call: `alloc::<f64>(n)` or `scalar::<f64>(0.0)`";
+        return Err(mistake(colon, "a `let` in a graph takes no type", help));
+    }
+    input.parse::<Token![=]>()?;
+    let initializer: Expr = input.parse()?;
+    call::allocation(variable, &initializer)
+}
+
+fn assignment(input: ParseStream) -> syn::Result<Parsed> {
+    let expr: Expr = input.parse()?;
+    let (left, operator, right) = match bare(&expr) {
+        Expr::Assign(assign) => (&assign.left, None, &assign.right),
+        Expr::Binary(binary) if let Some(operator) = without_assignment(binary.op) => {
+            (&binary.left, Some(operator), &binary.right)
+        }
+        _ => {
+            let help = "a statement is a kernel call, an assignment, a `let`, an `edge` or control flow; \
+                        run other Rust before `cuda_graph!`";
+            return Err(mistake(expr, "this is not a statement of a graph", help));
+        }
+    };
+    let source = Excerpt::new(left);
+    let target = match bare(left) {
+        range if memory::view(range).is_some() => {
+            let help = format!("write `fill(&mut {0}, value);` or `copy(&source, &mut {0});`", text(left));
+            return Err(mistake(left, "an assignment sets a scalar or one element, not a range", help));
+        }
+        Expr::Index(element) => Target { place: (*element.expr).clone(), index: Some(value(&element.index)?), source },
+        place => Target { place: place.clone(), index: None, source },
+    };
+    let (title, span) = (format!("{} = ..", text(left)), target.source.start);
+    Ok(Parsed { title, span, kind: Kind::Assign { target, operator, value: value(right)? } })
+}
+
+/// The `+` of `+=`.
+pub fn without_assignment(operator: BinOp) -> Option<BinOp> {
+    Some(match operator {
+        BinOp::AddAssign(token) => BinOp::Add(Token![+](token.spans[0])),
+        BinOp::SubAssign(token) => BinOp::Sub(Token![-](token.spans[0])),
+        BinOp::MulAssign(token) => BinOp::Mul(Token![*](token.spans[0])),
+        BinOp::DivAssign(token) => BinOp::Div(Token![/](token.spans[0])),
+        BinOp::RemAssign(token) => BinOp::Rem(Token![%](token.spans[0])),
+        BinOp::BitAndAssign(token) => BinOp::BitAnd(Token![&](token.spans[0])),
+        BinOp::BitOrAssign(token) => BinOp::BitOr(Token![|](token.spans[0])),
+        BinOp::BitXorAssign(token) => BinOp::BitXor(Token![^](token.spans[0])),
+        BinOp::ShlAssign(token) => BinOp::Shl(Token![<<](token.spans[0])),
+        BinOp::ShrAssign(token) => BinOp::Shr(Token![>>](token.spans[0])),
+        _ => return None,
+    })
+}
