@@ -15,14 +15,18 @@ mod tests;
 use proc_macro2::TokenStream;
 
 pub fn cuda_graph(tokens: TokenStream) -> TokenStream {
-    match checked(tokens) {
-        Ok(graph) => expand::graph(&graph),
-        Err(errors) => expand::rejected(errors),
-    }
+    let (graph, verdict) = analyze(tokens);
+    expand::graph(&graph, verdict.err())
 }
 
-fn checked(tokens: TokenStream) -> syn::Result<syntax::Block> {
-    let mut graph = parse::parse(tokens)?;
-    check::check(&mut graph)?;
-    Ok(graph)
+/// A graph with mistakes is expanded too, or an empty one if it does not parse. So rustc adds its type errors to the
+/// same report, and finds no fault with the code around the macro.
+fn analyze(tokens: TokenStream) -> (syntax::Block, syn::Result<()>) {
+    match parse::parse(tokens) {
+        Ok(mut graph) => {
+            let verdict = check::check(&mut graph);
+            (graph, verdict)
+        }
+        Err(errors) => (syntax::Block { items: Vec::new() }, Err(errors)),
+    }
 }

@@ -31,6 +31,7 @@ pub enum Kind {
     Kernel {
         path: Path,
         shape: Shape,
+        parentheses: Span,
         arguments: Vec<Argument>,
         unsafety: Option<Span>,
     },

@@ -10,7 +10,7 @@ use super::flat::{Effects, Iteration, Life, Node};
 use super::place::Root;
 use super::touch::Touch;
 use crate::graph::excerpt::{Excerpt, text};
-use crate::graph::syntax::{Argument, Arm, Block, Kind, Launch, Memory, Shape, Statement, Target};
+use crate::graph::syntax::{Argument, Arm, Block, Kind, Launch, Memory, Shape, Statement};
 
 impl Checker {
     pub(super) fn node(&mut self, statement: &mut Statement, iteration: Iteration) -> Node {
@@ -59,7 +59,8 @@ impl Checker {
             Kind::Wait(_) => self.refuse_in_conditional("wait", span),
             Kind::Assign { target, value, .. } => {
                 self.reads(value, touches);
-                self.assignment(target, touches);
+                let written = self.target(target, touches);
+                touches.push(written);
             }
             Kind::Alloc { variable, .. } => touches.push(self.temporary(variable)),
             Kind::Scalar { variable, value, .. } => {
@@ -146,15 +147,6 @@ impl Checker {
             );
         }
         touches.extend(operands);
-    }
-
-    fn assignment(&mut self, target: &Target, touches: &mut Vec<Touch>) {
-        let touch = self.target(target, touches);
-        if let Root::Counter(_) = touch.place().root {
-            let message = format!("`{}` counts the passes of a `repeat`, and cannot be assigned", touch.place().text);
-            self.report.add(&target.source, message, "use a `while` and a scalar, or leave the loop with `break;`");
-        }
-        touches.push(touch);
     }
 
     fn temporary(&mut self, variable: &Ident) -> Touch {

@@ -19,7 +19,8 @@ pub fn repeated_block(repeated: &For) -> TokenStream {
 
 fn builder(has_names: bool, statements: TokenStream) -> TokenStream {
     let (builder, names) = (local("builder"), local("names"));
-    let start = has_names.then(|| quote!(let mut #names = ::cuda_graph::__private::Names::default();));
+    let start = has_names
+        .then(|| quote!(let mut #names: ::cuda_graph::__private::Names = ::core::default::Default::default();));
     let finish = has_names.then(|| quote!(#names.connect(&mut #builder);));
     quote!({
         let mut #builder = ::cuda_graph::__private::GraphBuilder::new();

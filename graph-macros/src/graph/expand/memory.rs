@@ -17,7 +17,7 @@ pub fn place(expr: &Expr, mutable: bool) -> TokenStream {
         attrs: Vec::new(),
         receiver: Box::new(bare(expr).clone()),
         dot_token: syn::Token![.](span),
-        method: Ident::new(if mutable { "graph_place_mut" } else { "graph_place" }, span),
+        method: Ident::new(if mutable { "as_graph_operand_mut" } else { "as_graph_operand" }, span),
         turbofish: None,
         paren_token: syn::token::Paren(span),
         args: syn::punctuated::Punctuated::new(),

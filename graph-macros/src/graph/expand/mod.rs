@@ -1,4 +1,4 @@
-//! A checked graph to `GraphBuilder` calls.
+//! A graph to `GraphBuilder` calls.
 //!
 //! Calls carry the spans of the user's tokens, for rustc's messages and for `#[track_caller]`. The variables around
 //! them are hygienic, and every path is absolute.
@@ -15,21 +15,14 @@ use quote::{ToTokens, quote, quote_spanned};
 use super::excerpt::Excerpt;
 use super::syntax::Block;
 
-pub fn graph(graph: &Block) -> TokenStream {
+pub fn graph(graph: &Block, errors: Option<syn::Error>) -> TokenStream {
+    let errors = errors.map(syn::Error::into_compile_error);
     let (host, body) = (local("host"), block::block(graph));
     quote!({
-        use ::cuda_graph::__private::Place as _;
-        let #host = ::cuda_graph::__private::HostSide::default();
-        ::cuda_graph::__private::HostSide::build(&#host, #body)
-    })
-}
-
-/// The errors, and a value of the macro's type so that the code around it adds none.
-pub fn rejected(errors: syn::Error) -> TokenStream {
-    let errors = errors.into_compile_error();
-    quote!({
         #errors
-        ::cuda_graph::__private::GraphBuilder::new().build()
+        use ::cuda_graph::__private::Place as _;
+        let #host: ::cuda_graph::__private::HostSide = ::core::default::Default::default();
+        ::cuda_graph::__private::HostSide::build(&#host, #body)
     })
 }
 

@@ -8,7 +8,7 @@ use super::memory::{place, target, view};
 use super::value::{binary, size, value};
 use super::{add, block, control, local, support};
 use crate::graph::excerpt::Excerpt;
-use crate::graph::syntax::{Argument, Kind, Launch, Memory, Shape, Statement, Target, Value, bare};
+use crate::graph::syntax::{Argument, Form, Kind, Launch, Memory, Shape, Statement, Target, Value, bare};
 
 /// Rust statements that add `statement`, and bind its node to the pattern `node`.
 pub fn statement(statement: &Statement, node: &TokenStream) -> TokenStream {
@@ -18,8 +18,8 @@ pub fn statement(statement: &Statement, node: &TokenStream) -> TokenStream {
         Kind::Scalar { variable, element, value: first } => {
             return declare(span, "scalar", node, variable, element, value(first));
         }
-        Kind::Kernel { path, shape, arguments, unsafety } => {
-            let call = kernel(span, path, shape, arguments);
+        Kind::Kernel { path, shape, parentheses, arguments, unsafety } => {
+            let call = kernel(span, path, shape, *parentheses, arguments);
             // Only the arguments can need this, and the macro's own span keeps rustc from calling it unused.
             if unsafety.is_some() { quote!(unsafe { #call }) } else { call }
         }
@@ -76,13 +76,17 @@ fn declare(
 fn argument(argument: &Argument) -> TokenStream {
     match argument {
         Argument::Memory(memory) => view(memory),
+        Argument::Value(Value { form, source }) if let Form::Host(expr) = &**form => {
+            support(source, quote!(by_value), place(expr, false))
+        }
         Argument::Value(scalar) => value(scalar),
     }
 }
 
-fn kernel(span: Span, path: &Path, shape: &Shape, arguments: &[Argument]) -> TokenStream {
+fn kernel(span: Span, path: &Path, shape: &Shape, parentheses: Span, arguments: &[Argument]) -> TokenStream {
     let (source, arguments) = (Excerpt::new(path), arguments.iter().map(argument));
-    let call = quote_spanned!(span=> #path::call(#(#arguments),*));
+    let arguments = quote_spanned!(parentheses=> (#(#arguments),*));
+    let call = quote_spanned!(span=> #path::call #arguments);
     let over_elements = || support(&source, quote!(over_elements), call.clone());
     match shape {
         Shape::Implied => add(span, "call", over_elements()),

@@ -18,8 +18,8 @@ pub fn value(scalar: &Value) -> TokenStream {
             let (host, index, base) = (local("host"), size(index), place(base, false));
             support(source, quote!(element), quote!(&#host, #index, #base))
         }
-        Form::Unary(UnOp::Neg(_), operand) => support(source, quote!(ops::Neg::neg), value(operand)),
-        Form::Unary(_, operand) => support(source, quote!(ops::Not::not), value(operand)),
+        Form::Unary(UnOp::Neg(_), operand) => support(source, quote!(op::neg), value(operand)),
+        Form::Unary(_, operand) => support(source, quote!(op::not), value(operand)),
         Form::Binary(left, operator, right) => binary(source, value(left), *operator, value(right)),
         Form::Cast(operand, to) => {
             let (span, operand) = (source.end, value(operand));
@@ -29,7 +29,7 @@ pub fn value(scalar: &Value) -> TokenStream {
         Form::Select(test, then, otherwise) => select(source, test, then, otherwise),
         Form::Math(function, operands) => {
             let operands = operands.iter().map(value);
-            support(source, quote!(Expr::#function), quote!(#(#operands),*))
+            support(source, quote!(op::#function), quote!(#(#operands),*))
         }
     }
 }
@@ -60,22 +60,22 @@ fn is_untyped(constant: &Expr) -> bool {
 
 pub fn binary(source: &Excerpt, left: TokenStream, operator: BinOp, right: TokenStream) -> TokenStream {
     let function = match operator {
-        BinOp::Add(_) => quote!(ops::Add::add),
-        BinOp::Sub(_) => quote!(ops::Sub::sub),
-        BinOp::Mul(_) => quote!(ops::Mul::mul),
-        BinOp::Div(_) => quote!(ops::Div::div),
-        BinOp::Rem(_) => quote!(ops::Rem::rem),
-        BinOp::BitAnd(_) => quote!(ops::BitAnd::bitand),
-        BinOp::BitOr(_) => quote!(ops::BitOr::bitor),
-        BinOp::BitXor(_) => quote!(ops::BitXor::bitxor),
-        BinOp::Shl(_) => quote!(ops::Shl::shl),
-        BinOp::Shr(_) => quote!(ops::Shr::shr),
-        BinOp::Eq(_) => quote!(Expr::eq),
-        BinOp::Ne(_) => quote!(Expr::ne),
-        BinOp::Lt(_) => quote!(Expr::lt),
-        BinOp::Le(_) => quote!(Expr::le),
-        BinOp::Gt(_) => quote!(Expr::gt),
-        BinOp::Ge(_) => quote!(Expr::ge),
+        BinOp::Add(_) => quote!(op::add),
+        BinOp::Sub(_) => quote!(op::sub),
+        BinOp::Mul(_) => quote!(op::mul),
+        BinOp::Div(_) => quote!(op::div),
+        BinOp::Rem(_) => quote!(op::rem),
+        BinOp::BitAnd(_) => quote!(op::bitand),
+        BinOp::BitOr(_) => quote!(op::bitor),
+        BinOp::BitXor(_) => quote!(op::bitxor),
+        BinOp::Shl(_) => quote!(op::shl),
+        BinOp::Shr(_) => quote!(op::shr),
+        BinOp::Eq(_) => quote!(op::eq),
+        BinOp::Ne(_) => quote!(op::ne),
+        BinOp::Lt(_) => quote!(op::lt),
+        BinOp::Le(_) => quote!(op::le),
+        BinOp::Gt(_) => quote!(op::gt),
+        BinOp::Ge(_) => quote!(op::ge),
         _ => unreachable!("the parser gives logic and assignments forms of their own"),
     };
     support(source, function, quote!(#left, #right))

@@ -96,7 +96,10 @@ pub fn call(input: ParseStream, unsafety: Option<Span>) -> syn::Result<Parsed> {
         _ if path.segments.len() == 1 && path.segments[0].ident == "alloc" => {
             return Err(misuse(&path.segments[0].ident, "needs a `let` to name its memory"));
         }
-        _ => Kind::Kernel { path, shape, arguments: arguments(&parenthesized(input)?)?, unsafety },
+        _ => {
+            let parentheses = input.cursor().token_tree().map_or(span, |(group, _)| group.span());
+            Kind::Kernel { path, shape, parentheses, arguments: arguments(&parenthesized(input)?)?, unsafety }
+        }
     };
     Ok(Parsed { title, span, kind })
 }

@@ -6,7 +6,7 @@ mod random;
 
 /// The first line of each error.
 fn errors(source: &str) -> Vec<String> {
-    let errors = super::checked(source.parse().unwrap()).err().into_iter().flatten();
+    let errors = super::analyze(source.parse().unwrap()).1.err().into_iter().flatten();
     errors.map(|error| error.to_string().lines().next().unwrap().to_owned()).collect()
 }
 
