@@ -49,7 +49,9 @@ pub fn conditional_loop(span: Span, repeated: &Loop) -> TokenStream {
     let variables = repeated.relies_on.iter().map(|variable| place(variable, false));
     let proof = support(source, quote!(loop_ends), variables.fold(quote!(::cuda_graph::__private::Fixed), with));
     quote!({
-        #proof;
+        if false {
+            #proof;
+        }
         #call
     })
 }

@@ -23,6 +23,10 @@ pub fn statement(input: ParseStream, name: Option<Ident>) -> syn::Result<Stateme
 }
 
 fn parsed(input: ParseStream) -> syn::Result<Parsed> {
+    if let Some(attribute) = input.call(syn::Attribute::parse_outer)?.first() {
+        let help = "comment with `//`, and choose statements with `if cfg!(..) { .. }`";
+        return Err(mistake(attribute, "a statement of a graph takes no attribute or doc comment", help));
+    }
     let span = input.span();
     let (title, kind) = if input.peek(Token![if]) {
         ("if", control::conditional(input)?)
