@@ -166,16 +166,20 @@ const fn has_word<T>(word: usize) -> bool {
     word * word_size(size_of::<T>()) < size_of::<T>()
 }
 
+/// Stands for the digits past the end. A constant chooses it, since rustc walks the calls in a dead `if` branch too.
+#[inline(always)]
+unsafe fn skip<T>(_: *mut T) {}
+
 /// Moves every word of `*value` out to parameter `P`, or in from it.
 #[inline(always)]
 unsafe fn transfer<T, const P: usize, const OUT: bool>(value: *mut T) {
     const { assert!(!has_word::<T>(4096), "this type is too large for a parameter: use a slice or a `Row`") };
     macro_rules! visit {
         ($high:literal) => {
-            if const { has_word::<T>($high * 256) } {
-                // SAFETY: passed on from the caller.
-                unsafe { transfer_256::<T, P, OUT, $high>(value) }
-            }
+            let next: unsafe fn(*mut T) =
+                const { if has_word::<T>($high * 256) { transfer_256::<T, P, OUT, $high> } else { skip } };
+            // SAFETY: passed on from the caller.
+            unsafe { next(value) }
         };
     }
     each_digit!(visit);
@@ -185,10 +189,11 @@ unsafe fn transfer<T, const P: usize, const OUT: bool>(value: *mut T) {
 unsafe fn transfer_256<T, const P: usize, const OUT: bool, const HIGH: usize>(value: *mut T) {
     macro_rules! visit {
         ($middle:literal) => {
-            if const { has_word::<T>(HIGH * 256 + $middle * 16) } {
-                // SAFETY: passed on from the caller.
-                unsafe { transfer_16::<T, P, OUT, HIGH, $middle>(value) }
-            }
+            let next: unsafe fn(*mut T) = const {
+                if has_word::<T>(HIGH * 256 + $middle * 16) { transfer_16::<T, P, OUT, HIGH, $middle> } else { skip }
+            };
+            // SAFETY: passed on from the caller.
+            unsafe { next(value) }
         };
     }
     each_digit!(visit);
