@@ -1,0 +1,20 @@
+//! The stock kernels. Each is an ordinary small kernel, which the runtime fuses with its neighbours and with yours.
+//!
+//! Kernels on a `Number` exist for `f32`, `f64`, `i32`, `u32`, `i64` and `u64`, and kernels on a `Float` for `f32`
+//! and `f64`.
+
+#![no_std]
+
+mod arithmetic;
+mod indexing;
+mod matrix;
+mod reductions;
+mod scan;
+mod stencil;
+
+pub use arithmetic::*;
+pub use indexing::*;
+pub use matrix::*;
+pub use reductions::*;
+pub use scan::*;
+pub use stencil::*;

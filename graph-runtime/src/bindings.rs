@@ -1,0 +1,113 @@
+//! What a plan's slots stand for at one launch, and the values that the host works out from that.
+
+use std::sync::Arc;
+
+use crate::checked::{Effect, EffectKind, Operand, View};
+use crate::graph::Bound;
+use crate::graph::lend::Region;
+use crate::graph::source::{Input, LaunchShape};
+use crate::memory::Memory;
+use crate::plan::{Node, Slots, Task};
+use crate::site::Site;
+use crate::term::{Bits, Inputs, Slot, Term};
+use crate::{Error, Result, Rule};
+
+/// One for each input of the graph.
+#[derive(Clone)]
+pub(crate) struct Bindings(pub Vec<Binding>);
+
+#[derive(Clone)]
+pub(crate) enum Binding {
+    Memory(Arc<Memory>),
+    Param(Bits),
+}
+
+impl Binding {
+    pub fn initial(bound: &Bound) -> Self {
+        match &bound.input {
+            Input::Memory(memory) => Self::Memory(memory.clone()),
+            Input::Param(initial) => Self::Param(initial.bits.clone()),
+        }
+    }
+}
+
+/// The numbers of a launch shape.
+#[derive(Clone, Copy)]
+pub(crate) struct Dimensions {
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    pub shared: u32,
+}
+
+impl Dimensions {
+    pub fn is_empty(&self) -> bool {
+        self.grid.contains(&0) || self.block.contains(&0)
+    }
+}
+
+pub(crate) fn broke(site: Site) -> impl Fn(Rule) -> Error + Copy {
+    move |rule| Error::Failed { site, fault: rule.into() }
+}
+
+impl Inputs for Bindings {
+    fn param(&self, slot: Slot) -> Bits {
+        match &self.0[slot.0] {
+            Binding::Param(bits) => bits.clone(),
+            Binding::Memory(_) => unreachable!("a param's slot holds a param"),
+        }
+    }
+
+    fn load(&self, _: Slot, _: u64, _: usize) -> Bits {
+        unreachable!("the host evaluates no term that reads device memory")
+    }
+}
+
+impl Bindings {
+    /// The address of a user's memory.
+    pub fn address(&self, slot: Slot) -> u64 {
+        match &self.0[slot.0] {
+            Binding::Memory(memory) => memory.allocation.as_ref().map_or(0, |allocation| allocation.address),
+            Binding::Param(_) => 0,
+        }
+    }
+
+    pub fn dimensions(&self, shape: &LaunchShape) -> Result<Dimensions, Rule> {
+        let within = |term: &Term, most: u64| {
+            term.word(self).and_then(|it| if it <= most { Ok(it as u32) } else { Err(Rule::Shape) })
+        };
+        let axes =
+            |[x, y, z]: &[Term; 3], most: [u64; 3]| Ok([within(x, most[0])?, within(y, most[1])?, within(z, most[2])?]);
+        let (grid, block) =
+            (axes(&shape.grid, [i32::MAX as u64, 65_535, 65_535])?, axes(&shape.block, [1024, 1024, 64])?);
+        let shared = within(&shape.shared, 1 << 20)?;
+        (block.iter().product::<u32>() <= 1024).then_some(Dimensions { grid, block, shared }).ok_or(Rule::Shape)
+    }
+
+    /// The address and length of a view whose bounds the host knows, in a buffer that starts at `base`.
+    pub fn region(&self, view: &View, base: u64, slots: &Slots) -> Result<Region, Rule> {
+        Ok((base + view.start.word(self)? * slots.size(view.slot), view.len.word(self)? as usize))
+    }
+
+    /// The regions that `effect` is lent.
+    pub fn regions(&self, effect: &Effect, slots: &Slots, address: impl Fn(Slot) -> u64) -> Result<Vec<Region>, Rule> {
+        effect
+            .operands
+            .iter()
+            .filter_map(Operand::view)
+            .map(|(view, _)| self.region(view, address(view.slot), slots))
+            .collect()
+    }
+
+    /// Checks what has to be known of `node` before a launch.
+    pub fn validate(&self, node: &Node) -> Result<()> {
+        let shape = match &node.task {
+            Task::Kernel(program) => program.shaped().and_then(|call| call.shape.as_deref()),
+            Task::Effect(effect) => {
+                effect.terms().try_for_each(|term| term.evaluate(self).map(drop)).map_err(broke(node.site))?;
+                if let EffectKind::Foreign(_, shape) = &effect.kind { Some(&**shape) } else { None }
+            }
+            _ => None,
+        };
+        shape.map_or(Ok(()), |shape| self.dimensions(shape).map(drop).map_err(broke(node.site)))
+    }
+}

@@ -1,0 +1,143 @@
+//! The state of one check, and the lowering of terms and views.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use super::{Checked, Origin, SlotInfo, View};
+use crate::graph::Bound;
+use crate::graph::source::{Block, Input, Span};
+use crate::memory::Space;
+use crate::site::Site;
+use crate::term::{Binary, Comparison, Form, Slot, Term, Type};
+use crate::{Diagnostic, Rule};
+
+/// Checks `source` with `inputs` bound to its slots and the nodes named in `disabled` switched off.
+pub(crate) fn check(
+    source: &Block,
+    inputs: &[Bound],
+    disabled: &HashSet<Arc<str>>,
+    problems: &mut Vec<Diagnostic>,
+) -> Checked {
+    // Rebinding can give two slots one buffer. The first of them then stands for both.
+    let mut first = HashMap::new();
+    let slots: Vec<_> = (0..inputs.len()).map(|at| *first.entry(&inputs[at].input).or_insert(Slot(at))).collect();
+    let mut lowering =
+        Lowering { slots: inputs.iter().map(describe).collect(), names: HashSet::new(), disabled, problems };
+    let root = lowering.block(source, Scope { slots: &slots, depth: 0, conditional: false, broke: None });
+    for (access, site) in root.accesses.iter().zip(&root.sites) {
+        if inputs.get(access.resource.0).is_some_and(|bound| bound.declared) {
+            let message = format!("{} is used outside the block that declares it", lowering.name(access.resource));
+            lowering.report(*site, message, "declare it in a block that holds all of its uses");
+        }
+    }
+    Checked { slots: lowering.slots, root: root.nodes, names: lowering.names }
+}
+
+fn describe(bound: &Bound) -> SlotInfo {
+    let (ty, len, origin) = match &bound.input {
+        Input::Param(initial) => (initial.ty, 1, Origin::Param),
+        Input::Memory(memory) => {
+            let origin = match memory.allocation.as_ref().map(|allocation| allocation.space) {
+                Some(Space::Device) => Origin::Device,
+                Some(Space::Pinned) => Origin::Pinned,
+                None => Origin::Temporary,
+            };
+            (memory.ty, memory.len as u64, origin)
+        }
+    };
+    SlotInfo { ty, len, origin, label: bound.label }
+}
+
+pub(super) struct Lowering<'a> {
+    pub slots: Vec<SlotInfo>,
+    pub names: HashSet<Arc<str>>,
+    pub disabled: &'a HashSet<Arc<str>>,
+    problems: &'a mut Vec<Diagnostic>,
+}
+
+/// Where a block is.
+#[derive(Clone, Copy)]
+pub(super) struct Scope<'a> {
+    /// The graph's number for each of the block's inputs.
+    pub slots: &'a [Slot],
+    pub depth: usize,
+    /// Whether it is inside an `if`, a `match` or a loop.
+    pub conditional: bool,
+    /// The flag that a `break` here sets.
+    pub broke: Option<Slot>,
+}
+
+impl Lowering<'_> {
+    pub fn report(&mut self, site: Site, message: impl Into<String>, help: impl Into<String>) {
+        let message = message.into();
+        // A statement in a `for` would repeat its message for each iteration.
+        if !self.problems.iter().rev().take(64).any(|known| known.site == site && known.message == message) {
+            self.problems.push(Diagnostic { site, message, help: help.into() });
+        }
+    }
+
+    pub fn label(&self, slot: Slot) -> String {
+        self.slots[slot.0].label.map_or_else(|| format!("buffer {}", slot.0), str::to_owned)
+    }
+
+    pub fn name(&self, slot: Slot) -> String {
+        format!("`{}`", self.label(slot))
+    }
+
+    /// A new scalar of the graph's own.
+    pub fn scalar(&mut self, ty: Type) -> Slot {
+        self.slots.push(SlotInfo { ty, len: 1, origin: Origin::Temporary, label: None });
+        Slot(self.slots.len() - 1)
+    }
+
+    pub fn term(&self, term: &Term, scope: Scope) -> Term {
+        term.rebuild(&mut |slot| scope.slots[slot.0], &mut |slot, ty, index| {
+            let slot = scope.slots[slot.0];
+            Term::new(ty, Form::Load(slot, self.index(slot, index)))
+        })
+    }
+
+    pub fn index(&self, slot: Slot, index: Term) -> Term {
+        index.check(Comparison::Less, Term::size(self.slots[slot.0].len), Rule::Index)
+    }
+
+    pub fn view(&mut self, span: &Span, site: Site, scope: Scope) -> View {
+        let slot = scope.slots[span.input.0];
+        let whole = self.slots[slot.0].len;
+        let start = self.term(&span.start, scope);
+        let end = span.end.as_ref().map_or(Term::size(whole), |end| self.term(end, scope));
+        let reach = start.as_word().unwrap_or(0)..end.as_word().unwrap_or(whole);
+        let distance = start.distance_to(&end);
+        if reach.start > reach.end || reach.end > whole || distance.is_some_and(|len| len > whole) {
+            let [start, end] = [start, end].map(|bound| bound.as_word().map_or("_".into(), |at| at.to_string()));
+            let message = format!("the view {start}..{end} is outside {}, whose length is {whole}", self.name(slot));
+            self.report(site, message, "keep start <= end <= length");
+            return View::fixed(slot, 0..0);
+        }
+        let end = end.check(Comparison::AtMost, Term::size(whole), Rule::View);
+        let start = start.check(Comparison::AtMost, end.clone(), Rule::View);
+        let len = distance.map_or_else(|| end.binary(Binary::Subtract, start.clone()), Term::size);
+        View { slot, start, len, reach }
+    }
+
+    /// Reports a term that breaks a rule whenever it is evaluated.
+    pub fn refuse_certain_failure(&mut self, term: &Term, site: Site) {
+        match &*term.form {
+            Form::Binary(Binary::Check(_, rule), a, b) if let (Some(a), Some(b)) = (a.as_word(), b.as_word()) => {
+                let (message, help) = match rule {
+                    Rule::Index => {
+                        (format!("index {a} is outside a buffer of length {b}"), "use an index below the length")
+                    }
+                    _ => (format!("{rule}: {a} against {b}"), "correct the value"),
+                };
+                self.report(site, message, help);
+            }
+            Form::Binary(Binary::Divide | Binary::Remainder, _, b) if b.is_integer() && b.as_word() == Some(0) => {
+                self.report(site, Rule::Division.to_string(), "correct the divisor");
+            }
+            Form::Binary(_, a, b) => [a, b].into_iter().for_each(|term| self.refuse_certain_failure(term, site)),
+            Form::Load(_, a) | Form::Unary(_, a) | Form::Select(a, ..) => self.refuse_certain_failure(a, site),
+            Form::Constant(_) | Form::Param(_) => {}
+        }
+    }
+}

@@ -1,0 +1,284 @@
+//! Running a pass: in chunks of neighbouring lanes, each of which goes through every call while it is in the cache.
+
+use std::ops::Range;
+
+use graph_device::abi::{self, Coordinates, Member, Reducer, Role};
+use rayon::prelude::*;
+use smallvec::SmallVec;
+
+use super::program::Crew;
+use super::{Aligned, pointer, team};
+use crate::bindings::broke;
+use crate::checked::{Call, Operand, Work};
+use crate::device::catch_panic;
+use crate::plan::Home;
+use crate::plan::program::{LANES, Pass};
+use crate::site::Site;
+use crate::term::{Bits, Slot};
+use crate::{Error, Fault, Result, Rule};
+
+/// The lanes of a chunk: a power of two, and at least the largest team.
+const CHUNK: u64 = 1024;
+/// From this many threads times calls on, chunks run in parallel.
+const PARALLEL_WORK: u64 = 1 << 16;
+
+/// The result of one reduction over some lanes.
+#[derive(Clone)]
+pub(super) struct Partial {
+    pub target: Slot,
+    pub value: Aligned,
+    reducer: Reducer,
+    site: Site,
+}
+
+/// An operand, once its terms have been evaluated.
+enum Prepared {
+    Value(Bits),
+    Memory {
+        address: u64,
+        len: usize,
+    },
+    /// Memory that each chunk has for itself: the part with this number.
+    Local(usize),
+}
+
+/// A part of a chunk's own memory.
+#[derive(PartialEq)]
+struct Local {
+    /// The temporary or reduction that it is for, if any.
+    slot: Option<Slot>,
+    size: usize,
+    /// Whether it has a value of `size` for each lane, or only one.
+    per_lane: bool,
+}
+
+struct Job<'a> {
+    calls: &'a [Call],
+    /// Those of all the calls, in order.
+    operands: SmallVec<[Prepared; 16]>,
+    locals: SmallVec<[Local; 4]>,
+}
+
+/// Runs the lanes of `crew`, and returns their part of each reduction.
+pub(super) fn run(crew: &Crew, pass: &Pass) -> Result<Vec<Partial>> {
+    let job = Job::prepare(crew, &pass.calls)?;
+    let threads = pass.extent().len.word(crew).map_err(broke(pass.calls[0].site))? * pass.team();
+    let share = (pass.threads().next_power_of_two().min(LANES) / crew.count).max(pass.team());
+    let own = if pass.tiling.is_some() { crew.number * share..(crew.number + 1) * share } else { 0..1 };
+    let lanes = own.start..own.end.min(threads).max(own.start);
+    let chunk = |number: u64| {
+        job.chunk(pass, lanes.start + number * CHUNK..lanes.end.min(lanes.start + (number + 1) * CHUNK), threads)
+    };
+    match (lanes.end - lanes.start).div_ceil(CHUNK) {
+        0 | 1 => chunk(0),
+        chunks if threads * pass.calls.len() as u64 >= PARALLEL_WORK => {
+            combine((0..chunks).into_par_iter().map(chunk).collect::<Result<_>>()?)
+        }
+        chunks => combine((0..chunks).map(chunk).collect::<Result<_>>()?),
+    }
+}
+
+/// Combines the results of neighbouring runs of lanes, all but the last of one length.
+pub(super) fn combine(parts: Vec<Vec<Partial>>) -> Result<Vec<Partial>> {
+    let total = |(at, first): (usize, &Partial)| {
+        let values: Vec<u8> = parts.iter().flat_map(|part| &part[at].value[..]).copied().collect();
+        Partial::of(
+            Aligned::holding(&values),
+            parts.len(),
+            first.value.len(),
+            (first.target, first.reducer, first.site),
+        )
+    };
+    parts.first().into_iter().flatten().enumerate().map(total).collect()
+}
+
+impl Partial {
+    fn of(
+        mut values: Aligned,
+        count: usize,
+        size: usize,
+        (target, reducer, site): (Slot, Reducer, Site),
+    ) -> Result<Self> {
+        // SAFETY: there are `count` aligned values.
+        guard(site, || Ok(unsafe { (reducer.fold)(values.as_mut_ptr(), count) }))?;
+        Ok(Self { target, value: Aligned::holding(&values[..size]), reducer, site })
+    }
+}
+
+fn guard(site: Site, run: impl FnOnce() -> Result<(), Fault>) -> Result<()> {
+    catch_panic(run).flatten().map_err(|fault| Error::Failed { site, fault })
+}
+
+/// Runs an `unsafe` kernel.
+pub(super) fn shaped(crew: &Crew, call: &Call) -> Result<()> {
+    let (Work::Kernel(kernel), Some(shape)) = (call.work, &call.shape) else {
+        unreachable!("only kernels have shapes")
+    };
+    let dimensions = crew.launch.bindings.dimensions(shape).map_err(broke(call.site))?;
+    let mut job = Job::prepare(crew, std::slice::from_ref(call))?;
+    job.locals.iter_mut().for_each(|local| local.size = dimensions.shared as usize);
+    let [grid_size, block_size] = [dimensions.grid, dimensions.block].map(|axes| axes.map(|it| it as usize));
+    let place = |number: usize, [x, y, _]: [usize; 3]| [number % x, number / x % y, number / (x * y)];
+    (0..grid_size.iter().product()).into_par_iter().try_for_each(|block| {
+        let mut locals = job.allocate(0);
+        let slots = job.slots(&job.operands, &mut locals, 0);
+        let coordinates = |rank| Coordinates {
+            thread: place(rank, block_size),
+            block: place(block, grid_size),
+            block_size,
+            grid_size,
+        };
+        // SAFETY: the slots are as the kernel's parameters describe, and its author answers for the rest.
+        let thread = |member: &Member| unsafe { (kernel.run)(&slots, 0..1, member) };
+        guard(call.site, || team::run(block_size.iter().product(), team::Exits::Freely, &coordinates, &thread))
+    })
+}
+
+impl<'a> Job<'a> {
+    fn prepare(crew: &Crew, calls: &'a [Call]) -> Result<Self> {
+        let mut job = Self { calls, operands: SmallVec::new(), locals: SmallVec::new() };
+        for call in calls {
+            job.prepare_call(crew, call).map_err(broke(call.site))?;
+        }
+        Ok(job)
+    }
+
+    fn prepare_call(&mut self, crew: &Crew, call: &Call) -> Result<(), Rule> {
+        let slots = &crew.launch.plan.slots;
+        call.checks.iter().try_for_each(|check| check.word(crew).map(drop))?;
+        for (number, operand) in call.operands.iter().enumerate() {
+            let for_slot = |slot| Local { slot: Some(slot), size: slots.size(slot) as usize, per_lane: true };
+            let prepared = match (operand, call.work) {
+                (Operand::Value(term), _) => Prepared::Value(term.evaluate(crew)?),
+                (Operand::Reduce(slot), _) => self.local(for_slot(*slot)),
+                (Operand::Element { view, .. }, _) if slots.home(view.slot) == Home::Passing => {
+                    self.local(for_slot(view.slot))
+                }
+                (Operand::Element { view, .. } | Operand::Slice { view, .. } | Operand::Row { view, .. }, _) => {
+                    let address = crew.address(view.slot) + view.start.word(crew)? * slots.size(view.slot);
+                    let len = match operand {
+                        Operand::Row { width, .. } => width.word(crew)?,
+                        Operand::Slice { .. } => view.len.word(crew)?,
+                        _ => slots.size(view.slot),
+                    };
+                    Prepared::Memory { address, len: len as usize }
+                }
+                (Operand::Supplied, Work::Kernel(kernel))
+                    if !matches!(kernel.parameters[number].role, Role::Index | Role::Warp) =>
+                {
+                    self.local(Local { slot: None, size: kernel.parameters[number].size, per_lane: false })
+                }
+                (Operand::Supplied, _) => Prepared::Memory { address: 0, len: 0 },
+            };
+            self.operands.push(prepared);
+        }
+        Ok(())
+    }
+
+    fn local(&mut self, local: Local) -> Prepared {
+        Prepared::Local(self.locals.iter().position(|known| local.slot.is_some() && *known == local).unwrap_or_else(
+            || {
+                self.locals.push(local);
+                self.locals.len() - 1
+            },
+        ))
+    }
+
+    fn allocate(&self, lanes: usize) -> SmallVec<[Aligned; 4]> {
+        self.locals
+            .iter()
+            .map(|local| Aligned::zeros(local.size * if local.per_lane { lanes.max(1) } else { 1 }))
+            .collect()
+    }
+
+    /// The slots for a round that starts at thread `first`. An element's `len` is its size, for copies.
+    fn slots(&self, operands: &[Prepared], locals: &mut [Aligned], first: usize) -> SmallVec<[abi::Slot; 8]> {
+        let slot = |operand: &Prepared| match *operand {
+            Prepared::Value(ref bits) => abi::Slot { address: bits.as_ptr().cast_mut(), len: bits.len() },
+            Prepared::Memory { address, len } => abi::Slot { address: pointer(address), len },
+            Prepared::Local(number) => {
+                let Local { size, per_lane, .. } = self.locals[number];
+                abi::Slot {
+                    address: locals[number].as_mut_ptr().wrapping_sub(if per_lane { first * size } else { 0 }),
+                    len: size,
+                }
+            }
+        };
+        operands.iter().map(slot).collect()
+    }
+
+    /// Runs every round of some `lanes` of a pass that has `threads` in all.
+    fn chunk(&self, pass: &Pass, lanes: Range<u64>, threads: u64) -> Result<Vec<Partial>> {
+        let (width, team) = ((lanes.end - lanes.start) as usize, pass.team() as usize);
+        let mut locals = self.allocate(width);
+        let reductions = pass.reductions().map(|(call, parameter, target)| {
+            let local = self.locals.iter().position(|local| local.slot == Some(target)).expect("a reduction has lanes");
+            (local, (target, call.reducer(parameter), call.site))
+        });
+        let reductions: SmallVec<[_; 2]> = reductions.collect();
+        for (local, (_, reducer, _)) in &reductions {
+            // SAFETY: there is room for that many aligned values.
+            unsafe { (reducer.clear)(locals[*local].as_mut_ptr(), width.max(1)) };
+        }
+        for first in (lanes.start..threads).step_by(LANES as usize).map(|first| first as usize).filter(|_| width > 0) {
+            let elements = first / team..(first + width).min(threads as usize) / team;
+            let mut rest = &self.operands[..];
+            for call in self.calls {
+                let own = rest.split_off(..call.operands.len()).expect("each call has its operands");
+                let slots = self.slots(own, &mut locals, first);
+                // SAFETY: the views were checked to hold the extent, and no other chunk has these elements.
+                guard(call.site, || unsafe { run_call(call, &slots, elements.clone()) })?;
+            }
+        }
+        let total = |(local, about): (usize, _)| {
+            Partial::of(std::mem::take(&mut locals[local]), width, self.locals[local].size, about)
+        };
+        reductions.into_iter().map(total).collect()
+    }
+}
+
+/// # Safety
+/// The slots hold the call's operands for these elements, and no other thread writes what they reach.
+unsafe fn run_call(call: &Call, slots: &[abi::Slot], elements: Range<usize>) -> Result<(), Fault> {
+    let bytes = |slot: abi::Slot| (slot.address.wrapping_add(elements.start * slot.len), elements.len() * slot.len);
+    // SAFETY: passed on from the caller. A team's threads write only what their rank owns.
+    unsafe {
+        match (call.work, &call.operands[..]) {
+            (Work::Kernel(kernel), _) if kernel.team_size() > 1 => {
+                for element in elements {
+                    let thread = |member: &Member| (kernel.run)(slots, element..element + 1, member);
+                    team::run(kernel.team_size(), team::Exits::Together, &|_| Coordinates::default(), &thread)?;
+                }
+            }
+            (Work::Kernel(kernel), _) => {
+                (kernel.run)(slots, elements, &Member { rank: 0, coordinates: Coordinates::default(), meet: &|_| 0 })
+            }
+            (Work::Copy, [Operand::Value(_), _]) => {
+                let (to, len) = bytes(slots[1]);
+                fill(to, len, std::slice::from_raw_parts(slots[0].address, slots[0].len));
+            }
+            (Work::Copy, _) => bytes(slots[1]).0.copy_from_nonoverlapping(bytes(slots[0]).0, bytes(slots[0]).1),
+            (Work::Swap, _) => std::ptr::swap_nonoverlapping(bytes(slots[0]).0, bytes(slots[1]).0, bytes(slots[0]).1),
+        }
+    }
+    Ok(())
+}
+
+/// Repeats `pattern` over `len` bytes, a multiple of its length.
+///
+/// # Safety
+/// The bytes at `to` are valid, and nothing else is using them.
+pub(super) unsafe fn fill(to: *mut u8, len: usize, pattern: &[u8]) {
+    // SAFETY: passed on from the caller.
+    let bytes = unsafe { std::slice::from_raw_parts_mut(to, len) };
+    if pattern.iter().all(|byte| *byte == pattern[0]) || len == 0 {
+        return bytes.fill(pattern[0]);
+    }
+    bytes[..pattern.len()].copy_from_slice(pattern);
+    let mut done = pattern.len();
+    while done < len {
+        let more = done.min(len - done);
+        bytes.copy_within(..more, done);
+        done += more;
+    }
+}

@@ -1,0 +1,98 @@
+//! The threads of a team or a block, as coroutines that take turns between their barriers and shuffles.
+
+use std::cell::RefCell;
+
+use corosensei::stack::DefaultStack;
+use corosensei::{Coroutine, CoroutineResult, Yielder};
+use graph_device::abi::{Coordinates, Meeting, Member};
+
+use crate::Fault;
+
+const WARP: usize = 32;
+const STACK_BYTES: usize = 256 << 10;
+
+thread_local! {
+    static STACKS: RefCell<Vec<DefaultStack>> = const { RefCell::new(Vec::new()) };
+}
+
+/// Whether a thread may return while others still meet.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Exits {
+    Freely,
+    Together,
+}
+
+#[derive(Clone, Copy)]
+enum State {
+    /// It goes on with this word.
+    Ready(u32),
+    Waiting(Meeting),
+    Done,
+}
+
+/// Runs `size` threads. Rank 0 starts last, so the others have their copies of an element before it stores its own.
+pub(super) fn run(
+    size: usize,
+    exits: Exits,
+    coordinates: &dyn Fn(usize) -> Coordinates,
+    thread: &dyn Fn(&Member),
+) -> Result<(), Fault> {
+    let mut stacks = STACKS.take();
+    let start = |rank| {
+        let stack =
+            stacks.pop().unwrap_or_else(|| DefaultStack::new(STACK_BYTES).expect("no memory for a thread's stack"));
+        let work = move |yielder: &Yielder<u32, Meeting>, _| {
+            thread(&Member { rank, coordinates: coordinates(rank), meet: &|meeting| yielder.suspend(meeting) });
+        };
+        // SAFETY: the coroutines are dropped before what they borrow.
+        unsafe { Coroutine::with_stack_unchecked(stack, work) }
+    };
+    let mut threads: Vec<_> = (0..size).map(start).collect();
+    let mut states = vec![State::Ready(0); size];
+    loop {
+        for (threads, states) in threads.chunks_mut(WARP).zip(states.chunks_mut(WARP)).rev() {
+            run_warp(threads, states, exits)?;
+        }
+        match states.iter().filter(|state| matches!(state, State::Done)).count() {
+            done if done == size => break,
+            1.. if exits == Exits::Together => return Err(Fault::Diverged),
+            _ => states
+                .iter_mut()
+                .filter(|state| !matches!(state, State::Done))
+                .for_each(|state| *state = State::Ready(0)),
+        }
+    }
+    stacks.extend(threads.into_iter().map(Coroutine::into_stack));
+    STACKS.set(stacks);
+    Ok(())
+}
+
+/// Runs until each thread is done or waits for the block.
+fn run_warp(threads: &mut [Coroutine<u32, Meeting, ()>], states: &mut [State], exits: Exits) -> Result<(), Fault> {
+    loop {
+        let (mut words, mut shuffles, mut others) = ([0; WARP], false, false);
+        for (lane, (thread, state)) in threads.iter_mut().zip(&mut *states).enumerate().rev() {
+            if let State::Ready(word) = *state {
+                *state = match thread.resume(word) {
+                    CoroutineResult::Yield(meeting) => State::Waiting(meeting),
+                    CoroutineResult::Return(()) => State::Done,
+                };
+            }
+            match *state {
+                State::Waiting(Meeting::Warp { word, .. }) => (words[lane], shuffles) = (word, true),
+                State::Done if exits == Exits::Freely => {}
+                _ => others = true,
+            }
+        }
+        match (shuffles, others) {
+            (false, _) => return Ok(()),
+            (true, true) => return Err(Fault::Diverged),
+            (true, false) => {}
+        }
+        for state in &mut *states {
+            if let State::Waiting(Meeting::Warp { from, .. }) = *state {
+                *state = State::Ready(words[from as usize]);
+            }
+        }
+    }
+}

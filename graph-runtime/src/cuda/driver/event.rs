@@ -1,0 +1,67 @@
+use std::sync::Arc;
+use std::time::Duration;
+
+use cudarc::driver::sys;
+
+use super::{Gpu, call, output};
+use crate::device::outside_closures;
+use crate::{Error, Result};
+
+pub(crate) struct GpuEvent {
+    pub(super) raw: sys::CUevent,
+    gpu: Arc<Gpu>,
+}
+
+// SAFETY: the driver lets any thread use an event.
+unsafe impl Send for GpuEvent {}
+// SAFETY: as above.
+unsafe impl Sync for GpuEvent {}
+
+impl GpuEvent {
+    pub fn new(gpu: &Arc<Gpu>) -> Result<Self> {
+        gpu.enter()?;
+        // SAFETY: the context is current.
+        let raw = output(|event| unsafe { call!(cuEventCreate(event, 0)) })?;
+        Ok(Self { raw, gpu: gpu.clone() })
+    }
+
+    pub fn synchronize(&self) -> Result<()> {
+        self.gpu.enter()?;
+        // SAFETY: the event is alive.
+        unsafe { call!(cuEventSynchronize(self.raw)) }
+    }
+
+    /// `None` if one of them has not been recorded.
+    pub fn elapsed_since(&self, start: &Self) -> Result<Option<Duration>> {
+        // SAFETY: both events are alive.
+        match output(|time| unsafe { call!(newer cuEventElapsedTime(time, start.raw, self.raw)) }) {
+            Err(Error::Driver { code, .. }) if code == sys::CUresult::CUDA_ERROR_INVALID_HANDLE as u32 => Ok(None),
+            time => Ok(Some(Duration::from_secs_f64(f64::from(time?.max(0.0)) / 1e3))),
+        }
+    }
+
+    /// Records the event after the work queued on its GPU.
+    pub fn record(&self) -> Result<()> {
+        // SAFETY: the event and the stream are alive.
+        unsafe { call!(cuEventRecord(self.raw, self.gpu.stream.raw())) }
+    }
+
+    /// Makes the later work of `gpu` wait for the event.
+    pub fn hold_back(&self, gpu: &Gpu) -> Result<()> {
+        // SAFETY: the event and the stream are alive.
+        unsafe { call!(cuStreamWaitEvent(gpu.stream.raw(), self.raw, 0)) }
+    }
+}
+
+impl Drop for GpuEvent {
+    fn drop(&mut self) {
+        let (raw, gpu) = (self.raw.expose_provenance(), self.gpu.clone());
+        // SAFETY: the driver keeps an event that is destroyed while in use until it completes.
+        outside_closures(move || {
+            drop(
+                gpu.enter()
+                    .and_then(|()| unsafe { call!(cuEventDestroy_v2(std::ptr::with_exposed_provenance_mut(raw))) }),
+            )
+        });
+    }
+}

@@ -1,0 +1,106 @@
+//! A GPU with a stream of its own.
+
+use std::sync::Arc;
+
+use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
+use cudarc::driver::{CudaContext, CudaStream, DriverError};
+use parking_lot::Mutex;
+
+use super::memory::SignalPages;
+use super::module::Modules;
+use super::{call, check, newer, output};
+use crate::{Abilities, Error, Result};
+
+pub(crate) struct Gpu {
+    pub name: String,
+    pub abilities: Abilities,
+    pub(super) modules: Mutex<Modules>,
+    pub(super) signals: Mutex<SignalPages>,
+    pub(super) stream: Stream,
+}
+
+/// A stream, which keeps its context alive.
+#[derive(Clone)]
+pub(super) struct Stream(pub Arc<CudaStream>);
+
+/// Names the operation behind one of cudarc's errors.
+pub(super) fn named<T>(operation: &str, result: Result<T, DriverError>) -> Result<T> {
+    result.map_err(|error| check(operation, error.0 as u32).expect_err("an error's code is not zero"))
+}
+
+impl Stream {
+    pub fn raw(&self) -> sys::CUstream {
+        self.0.cu_stream()
+    }
+
+    pub fn context(&self) -> sys::CUcontext {
+        self.0.context().cu_ctx()
+    }
+
+    /// Makes the context this thread's current one, which most calls need.
+    pub fn enter(&self) -> Result<()> {
+        // SAFETY: the context is alive.
+        unsafe {
+            if output(|current| call!(cuCtxGetCurrent(current)))? != self.context() {
+                call!(cuCtxSetCurrent(self.context()))?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn synchronize(&self) -> Result<()> {
+        self.enter()?;
+        // SAFETY: the stream is alive.
+        unsafe { call!(cuStreamSynchronize(self.raw())) }
+    }
+}
+
+impl Gpu {
+    pub fn open(ordinal: usize) -> Result<Arc<Self>> {
+        let driver = newer::driver()?;
+        let count = match CudaContext::device_count() {
+            Ok(0) | Err(DriverError(CUresult::CUDA_ERROR_NO_DEVICE | CUresult::CUDA_ERROR_STUB_LIBRARY)) => {
+                return Err(Error::NoGpu("the NVIDIA driver finds no GPU".into()));
+            }
+            count => named("cuInit", count)?,
+        };
+        if ordinal >= count as usize {
+            return Err(Error::Usage(format!("there is no GPU {ordinal}: the driver finds {count}, numbered from 0")));
+        }
+        let context = named("cuDevicePrimaryCtxRetain", CudaContext::new(ordinal))?;
+        // SAFETY: the only slices of this wrapper are lent to capturing closures, and the graph orders their uses.
+        unsafe { context.disable_event_tracking() };
+        let name = named("cuDeviceGetName", context.name())?;
+        let attribute =
+            |attribute| named("cuDeviceGetAttribute", context.attribute(attribute)).map(|value| value as u32);
+        let compute @ (major, minor) = (
+            attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?,
+            attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?,
+        );
+        if compute < Abilities::OLDEST.compute {
+            return Err(Error::Unsupported(format!(
+                "{name} is sm_{major}{minor}; use a GPU from sm_75 on, or `Device::cpu()`"
+            )));
+        }
+        if !context.has_async_alloc() {
+            return Err(Error::Unsupported(format!("{name} has no memory pools; use another GPU, or `Device::cpu()`")));
+        }
+        let abilities = Abilities {
+            driver: driver.version,
+            compute,
+            processors: attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
+            shared_memory: attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?,
+        };
+        let stream = Stream(named("cuStreamCreate", context.new_stream())?);
+        Ok(Arc::new(Self { name, abilities, modules: Mutex::default(), signals: Mutex::default(), stream }))
+    }
+
+    /// Makes the context this thread's current one.
+    pub fn enter(&self) -> Result<()> {
+        self.stream.enter()
+    }
+
+    pub fn synchronize(&self) -> Result<()> {
+        self.stream.synchronize()
+    }
+}

@@ -1,0 +1,60 @@
+//! The CUDA driver: thin calls that name their operation when they fail, and types that own its objects.
+
+mod capture;
+mod command;
+mod event;
+mod gpu;
+mod graph;
+mod memory;
+mod module;
+mod newer;
+
+use std::ffi::CStr;
+
+pub(crate) use capture::{Borrowed, Recording};
+pub(super) use command::{Command, HostFunction, Launch, Location};
+use cudarc::driver::sys;
+pub(crate) use event::GpuEvent;
+pub(crate) use gpu::Gpu;
+pub(super) use graph::{Body, DriverGraph, Exec, NodeHandle};
+pub(crate) use memory::PinnedSignals;
+pub(super) use module::Function;
+
+use crate::{Error, Result};
+
+const OUT_OF_MEMORY: u32 = sys::CUresult::CUDA_ERROR_OUT_OF_MEMORY as u32;
+
+/// Calls a function of cudarc's bindings, or with `newer`, one that is looked up at run time. Needs `unsafe`.
+macro_rules! call {
+    (newer $function:ident($($argument:expr),* $(,)?)) => {
+        $crate::cuda::driver::check(stringify!($function), ($crate::cuda::driver::newer::table().$function)($($argument),*))
+    };
+    ($function:ident($($argument:expr),* $(,)?)) => {
+        $crate::cuda::driver::check(stringify!($function), cudarc::driver::sys::$function($($argument),*) as u32)
+    };
+}
+use call;
+
+fn check(operation: &str, code: u32) -> Result<()> {
+    match code {
+        0 => Ok(()),
+        OUT_OF_MEMORY => Err(Error::OutOfMemory(format!("calling {operation}"))),
+        _ => Err(Error::Driver { operation: operation.to_owned(), code, reason: reason(code) }),
+    }
+}
+
+fn reason(code: u32) -> String {
+    let table = newer::table();
+    let [name, text] = [table.cuGetErrorName, table.cuGetErrorString].map(|describe| {
+        let mut text = std::ptr::null();
+        // SAFETY: on success the driver gives a static string.
+        unsafe { (describe(code, &mut text) == 0).then(|| CStr::from_ptr(text).to_string_lossy()) }.unwrap_or_default()
+    });
+    format!("{text} ({name}, {code})")
+}
+
+/// The value that `call` writes.
+fn output<T: Default>(call: impl FnOnce(*mut T) -> Result<()>) -> Result<T> {
+    let mut value = T::default();
+    call(&mut value).map(|()| value)
+}

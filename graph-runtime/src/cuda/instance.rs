@@ -1,0 +1,228 @@
+//! A plan as an executable CUDA graph, built with the explicit API.
+
+use std::sync::Arc;
+
+use cudarc::driver::sys;
+
+use super::driver::{Body, DriverGraph, Exec, HostFunction, NodeHandle, Recording};
+use super::loaded::{Chosen, Loaded};
+use crate::Result;
+use crate::bindings::{Bindings, broke};
+use crate::checked::{Effect, EffectKind};
+use crate::plan::{Node, Task};
+use crate::walker::run_host_node;
+
+pub(crate) struct Instance {
+    exec: Exec,
+    /// The graph that `exec` was instantiated from, whose nodes name its own in updates.
+    original: Arc<Source>,
+    /// Whether each node is enabled in `exec`.
+    enabled: Vec<bool>,
+    current: Built,
+}
+
+enum Source {
+    Ours {
+        graph: DriverGraph,
+        nodes: Vec<Option<NodeHandle>>,
+    },
+    /// Captured work that is the whole graph, and may then hold any kind of node.
+    Captured(Recording),
+}
+
+struct Built {
+    source: Arc<Source>,
+    chosen: Chosen,
+    enabled: Vec<bool>,
+    _host_functions: Vec<HostFunction>,
+    loaded: Loaded,
+}
+
+impl Source {
+    fn with_graph<R>(&self, visit: impl FnOnce(&DriverGraph) -> R) -> R {
+        match self {
+            Self::Ours { graph, .. } => visit(graph),
+            Self::Captured(recording) => visit(&recording.graph()),
+        }
+    }
+
+    fn node(&self, number: usize) -> Option<NodeHandle> {
+        if let Self::Ours { nodes, .. } = self { nodes[number] } else { None }
+    }
+}
+
+impl Instance {
+    pub fn new(loaded: Loaded, bindings: &Bindings) -> Result<Self> {
+        Self::instantiate(Built::new(loaded, bindings)?)
+    }
+
+    fn instantiate(current: Built) -> Result<Self> {
+        let exec = current.source.with_graph(|graph| graph.instantiate(&current.loaded.shared.gpu))?;
+        let mut instance =
+            Self { exec, original: current.source.clone(), enabled: vec![true; current.enabled.len()], current };
+        instance.enable_as_built()?;
+        Ok(instance)
+    }
+
+    pub fn loaded(&self) -> &Loaded {
+        &self.current.loaded
+    }
+
+    pub fn graph(&self) -> sys::CUgraph {
+        self.current.source.with_graph(DriverGraph::as_raw)
+    }
+
+    pub fn launch(&mut self) -> Result<()> {
+        self.current.loaded.shared.gpu.enter()?;
+        // SAFETY: the executable holds all that its nodes use, and releases it only in the order of the stream.
+        unsafe { self.exec.launch() }
+    }
+
+    /// Becomes `loaded`, whose plan has the same nodes and edges. Returns why that took a new instantiation, if it did.
+    pub fn update(&mut self, loaded: Loaded, bindings: &Bindings) -> Result<Option<&'static str>> {
+        let built = Built::new(loaded, bindings)?;
+        let refusal = built.source.with_graph(|graph| self.exec.update(graph))?;
+        if refusal.is_some() {
+            *self = Self::instantiate(built)?;
+            return Ok(refusal);
+        }
+        let old = std::mem::replace(&mut self.current, built);
+        if let Err(error) = self.enable_as_built() {
+            let new = std::mem::replace(&mut self.current, old);
+            let restored =
+                self.current.source.with_graph(|graph| self.exec.update(graph)).and_then(|_| self.enable_as_built());
+            if restored.is_err() {
+                // The driver's graph may still point into it.
+                std::mem::forget(new);
+            }
+            return Err(error);
+        }
+        Ok(None)
+    }
+
+    /// Gives `node` the command that `bindings` make of it.
+    pub fn refresh(&mut self, node: &Node, bindings: &Bindings) -> Result<()> {
+        let Built { loaded, chosen, .. } = &self.current;
+        loaded.shared.gpu.enter()?;
+        let (Some(command), Some(handle)) = (loaded.command(node, bindings, chosen)?, self.original.node(node.number))
+        else {
+            return Ok(());
+        };
+        self.exec.set(handle, &command)?;
+        self.current.enabled[node.number] = node.enabled && !command.is_empty();
+        self.enable(node.number)
+    }
+
+    fn enable_as_built(&mut self) -> Result<()> {
+        (0..self.enabled.len()).try_for_each(|number| self.enable(number))
+    }
+
+    fn enable(&mut self, number: usize) -> Result<()> {
+        let wanted = self.current.enabled[number];
+        if let Some(handle) = self.original.node(number).filter(|_| self.enabled[number] != wanted) {
+            self.exec.enable(handle, wanted)?;
+            self.enabled[number] = wanted;
+        }
+        Ok(())
+    }
+}
+
+impl Built {
+    fn new(loaded: Loaded, bindings: &Bindings) -> Result<Self> {
+        let count = loaded.plan.nodes().len();
+        let mut builder = Builder {
+            loaded: &loaded,
+            bindings,
+            chosen: Chosen::default(),
+            nodes: vec![None; count],
+            enabled: vec![true; count],
+            host_functions: Vec::new(),
+        };
+        let whole = match &loaded.plan.root[..] {
+            [only] => loaded.recording(only, None, bindings, &builder.chosen)?,
+            _ => None,
+        };
+        let source = match whole {
+            Some(recording) => Source::Captured(recording),
+            None => {
+                let graph = DriverGraph::new(&loaded.shared.gpu)?;
+                builder.chosen.conditions =
+                    (0..loaded.plan.conditions).map(|_| graph.condition()).collect::<Result<_>>()?;
+                builder.block(graph.root(), &loaded.plan.root, false)?;
+                Source::Ours { graph, nodes: builder.nodes }
+            }
+        };
+        let Builder { chosen, enabled, host_functions, .. } = builder;
+        Ok(Self { source: Arc::new(source), chosen, enabled, _host_functions: host_functions, loaded })
+    }
+}
+
+struct Builder<'a> {
+    loaded: &'a Loaded,
+    bindings: &'a Bindings,
+    chosen: Chosen,
+    nodes: Vec<Option<NodeHandle>>,
+    enabled: Vec<bool>,
+    host_functions: Vec<HostFunction>,
+}
+
+impl Builder<'_> {
+    fn block(&mut self, body: Body, nodes: &[Node], nested: bool) -> Result<()> {
+        let mut handles = Vec::new();
+        for node in nodes {
+            let after: Vec<_> = node.after.iter().map(|&earlier| handles[earlier]).collect();
+            let handle = self.node(body, node, &after, nested).map_err(|error| error.at(node.site))?;
+            self.nodes[node.number] = Some(handle);
+            handles.push(handle);
+        }
+        Ok(())
+    }
+
+    fn node(&mut self, body: Body, node: &Node, after: &[NodeHandle], nested: bool) -> Result<NodeHandle> {
+        let loaded = self.loaded;
+        if let Some(command) = loaded.command(node, self.bindings, &self.chosen)? {
+            self.enabled[node.number] = node.enabled && !command.is_empty();
+            if !matches!(&node.task, Task::Kernel(program) if program.starts_early) {
+                return body.command(after, &command);
+            }
+            let handle = body.command(&[], &command)?;
+            return body.programmatic_edge(after[0], handle).map(|()| handle);
+        }
+        if let Some(recording) = loaded.recording(node, Some(nested), self.bindings, &self.chosen)? {
+            return body.child(after, &recording);
+        }
+        match &node.task {
+            Task::Conditional { kind, condition, bodies } => {
+                let (handle, inner) =
+                    body.conditional(after, *kind, self.chosen.conditions[condition.0], bodies.len())?;
+                inner.into_iter().zip(bodies).try_for_each(|(body, nodes)| self.block(body, nodes, true))?;
+                Ok(handle)
+            }
+            Task::Alloc(slot) => {
+                let (handle, address) = body.alloc(after, loaded.plan.slots.info(*slot).bytes())?;
+                self.chosen.addresses.insert(*slot, address);
+                Ok(handle)
+            }
+            Task::Free(slot) if let Some(&address) = self.chosen.addresses.get(slot) => body.free(after, address),
+            Task::Effect(effect) => self.effect(body, node, effect, after),
+            _ => body.empty(after),
+        }
+    }
+
+    fn effect(&mut self, body: Body, node: &Node, effect: &Effect, after: &[NodeHandle]) -> Result<NodeHandle> {
+        match &effect.kind {
+            EffectKind::Host(closure) => {
+                let regions =
+                    self.bindings.regions(effect, &self.loaded.plan.slots, |slot| self.bindings.address(slot));
+                let (regions, shared) = (regions.map_err(broke(node.site))?, &self.loaded.shared);
+                let (closure, site, health) = (closure.clone(), node.site, shared.health.clone());
+                self.host_functions
+                    .push(HostFunction::new(&shared.gpu, move || run_host_node(&closure, &regions, site, &health)));
+                body.host(after, &self.host_functions[self.host_functions.len() - 1])
+            }
+            EffectKind::Record(event) if let Some(event) = &event.0.gpu => body.record(after, event),
+            EffectKind::Wait(event) if let Some(event) = &event.0.gpu => body.wait(after, event),
+            _ => body.empty(after),
+        }
+    }
+}

@@ -1,0 +1,11 @@
+//! Running plans on a GPU. Every call into the driver is in [`driver`].
+
+mod driver;
+mod eager;
+mod instance;
+mod loaded;
+
+pub(crate) use driver::{Borrowed, Gpu, GpuEvent, PinnedSignals, Recording};
+pub(crate) use eager::Eager;
+pub(crate) use instance::Instance;
+pub(crate) use loaded::{Loaded, Shared};

@@ -1,0 +1,45 @@
+/// What a GPU and its driver can do. Every choice of a newer feature is made from this.
+///
+/// To test a program as it would run on an older machine, pass lower values to
+/// [`Device::limited_to`](crate::Device::limited_to).
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Abilities {
+    /// The driver's CUDA version, as (major, minor).
+    pub driver: (u32, u32),
+    /// The GPU's compute capability, as (major, minor).
+    pub compute: (u32, u32),
+    /// How many blocks of a cooperative kernel run at once: the number of multiprocessors.
+    pub processors: u32,
+    /// The most shared memory that a block can have, in bytes.
+    pub shared_memory: u32,
+}
+
+impl Abilities {
+    /// An H100 with the driver of CUDA 13.0.
+    pub const H100: Self = Self { driver: (13, 0), compute: (9, 0), processors: 132, shared_memory: 227 << 10 };
+    /// The least that is supported: a T4 with the driver of CUDA 12.4.
+    pub const OLDEST: Self = Self { driver: (12, 4), compute: (7, 5), processors: 40, shared_memory: 64 << 10 };
+
+    /// What both allow, but no less than a plan needs.
+    pub(crate) fn least(self, other: Self) -> Self {
+        Self {
+            driver: self.driver.min(other.driver).max(Self::OLDEST.driver),
+            compute: self.compute.min(other.compute).max(Self::OLDEST.compute),
+            processors: self.processors.min(other.processors).max(1),
+            shared_memory: self.shared_memory.min(other.shared_memory).max(48 << 10),
+        }
+    }
+
+    /// Whether a conditional node can have several bodies.
+    ///
+    /// Before 13.0 the driver can attach a child graph's nodes to the wrong one of them.
+    pub(crate) fn has_switch(self, with_child_graphs: bool) -> bool {
+        self.driver >= if with_child_graphs { (13, 0) } else { (12, 8) }
+    }
+
+    /// Whether a kernel can start before its predecessor ends.
+    pub(crate) fn has_programmatic_edges(self) -> bool {
+        self.compute >= (9, 0)
+    }
+}

@@ -1,0 +1,92 @@
+//! Where graphs run.
+
+mod abilities;
+mod closures;
+mod queue;
+
+use std::fmt;
+use std::sync::Arc;
+
+pub use abilities::Abilities;
+pub(crate) use closures::{catch_panic, outside_closures, refuse_in_closure, run_closure};
+pub(crate) use queue::Queue;
+
+use crate::cuda::Gpu;
+use crate::{Error, Result};
+
+/// A GPU or the CPU, with one ordered queue for launches and for the host's reads and writes.
+///
+/// Clones share the queue. For work to overlap, open the same GPU again: each `Device` has its own buffers.
+#[derive(Clone)]
+pub struct Device {
+    pub(crate) queue: Arc<Queue>,
+    abilities: Abilities,
+    pub(crate) shuffle: Option<u64>,
+}
+
+impl Device {
+    /// The first GPU, or the CPU where there is no NVIDIA driver or GPU. A GPU that fails is an error.
+    ///
+    /// The environment variable `CUDA_GRAPH_DEVICE`, set to `gpu` or `cpu`, overrides the choice.
+    pub fn best() -> Result<Self> {
+        match std::env::var_os("CUDA_GRAPH_DEVICE").filter(|choice| !choice.is_empty()) {
+            None => match Self::gpu(0) {
+                Err(Error::NoGpu(_)) => Ok(Self::cpu()),
+                gpu => gpu,
+            },
+            Some(choice) if choice == "gpu" => Self::gpu(0),
+            Some(choice) if choice == "cpu" => Ok(Self::cpu()),
+            Some(choice) => Err(Error::Usage(format!("CUDA_GRAPH_DEVICE is {choice:?}; set it to `gpu` or `cpu`"))),
+        }
+    }
+
+    /// The GPU with this number, counted from 0.
+    pub fn gpu(ordinal: usize) -> Result<Self> {
+        refuse_in_closure()?;
+        let gpu = Gpu::open(ordinal)?;
+        Ok(Self { abilities: gpu.abilities, queue: Queue::new(Some(gpu)), shuffle: None })
+    }
+
+    /// The CPU, which needs no GPU or driver. It runs the plans that [`Abilities::H100`] would get.
+    pub fn cpu() -> Self {
+        Self { queue: Queue::new(None), abilities: Abilities::H100, shuffle: None }
+    }
+
+    /// The CPU, running each kernel's blocks and each graph's nodes in an order drawn from `seed` that only the plan's
+    /// barriers and edges constrain. It is slow, and is for testing that they suffice.
+    pub fn cpu_shuffled(seed: u64) -> Self {
+        Self { shuffle: Some(seed), ..Self::cpu() }
+    }
+
+    /// Whether this is a GPU.
+    pub fn is_gpu(&self) -> bool {
+        self.queue.gpu.is_some()
+    }
+
+    /// The GPU's name, or `CPU`.
+    pub fn name(&self) -> &str {
+        self.queue.gpu.as_ref().map_or("CPU", |gpu| &gpu.name)
+    }
+
+    /// What plans for this device may use.
+    pub fn abilities(&self) -> Abilities {
+        self.abilities
+    }
+
+    /// The same device and queue, whose plans use no more than `limit` allows.
+    pub fn limited_to(&self, limit: Abilities) -> Self {
+        Self { abilities: self.abilities.least(limit), ..self.clone() }
+    }
+
+    /// Waits for every launch so far. Returns the failure of one that has not been reported yet.
+    pub fn synchronize(&self) -> Result<()> {
+        self.queue.wait()?;
+        self.queue.report_failure()
+    }
+}
+
+impl fmt::Debug for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Device({})", self.name())
+    }
+}

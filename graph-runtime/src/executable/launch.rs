@@ -1,0 +1,77 @@
+//! Launching, waiting and cancelling.
+
+use std::sync::{Arc, Weak};
+
+use super::Executable;
+use crate::Result;
+use crate::health::Health;
+
+/// A launch that has been queued. Drop it to queue more: a failure is then returned by the next `launch`, `wait` or
+/// read of a buffer.
+pub struct Launch<'a>(&'a mut Executable);
+
+/// Stops the loops of an executable's launches, from any thread.
+#[derive(Clone, Debug)]
+pub struct Canceller(Weak<Health>);
+
+impl Executable {
+    /// Queues one run of the graph, after the device's earlier work, and returns at once.
+    pub fn launch(&mut self) -> Result<Launch<'_>> {
+        if self.health.has_failed() || self.health.is_stopping() {
+            let was_reported = self.health.has_failed() && !self.health.has_unreported_failure();
+            self.wait().or_else(|error| if was_reported && !self.health.has_failed() { Ok(()) } else { Err(error) })?;
+        }
+        self.runner.as_mut().expect("an executable has a runner").launch(&self.device, &self.bindings, &self.health)?;
+        self.in_flight = true;
+        self.stats.launches += 1;
+        Ok(Launch(self))
+    }
+
+    /// Waits for the launches so far. If one failed, those after it were skipped; the executable is usable again.
+    pub fn wait(&mut self) -> Result<()> {
+        self.device.queue.wait()?;
+        self.in_flight = false;
+        self.stats.waits += 1;
+        let failure = self.health.failure();
+        if failure.is_some() {
+            self.runner().reset()?;
+        }
+        if failure.is_some() || self.health.is_stopping() {
+            self.health.clear();
+        }
+        failure.map_or(Ok(()), Err)
+    }
+
+    /// A handle that cancels this executable's launches.
+    pub fn canceller(&self) -> Canceller {
+        Canceller(Arc::downgrade(&self.health))
+    }
+}
+
+impl Launch<'_> {
+    /// Waits until the launch has finished.
+    pub fn wait(self) -> Result<()> {
+        self.0.wait()
+    }
+
+    /// See [`Canceller::cancel`].
+    pub fn cancel(&self) {
+        self.0.health.stop();
+    }
+}
+
+impl std::fmt::Debug for Launch<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Launch({:?})", self.0)
+    }
+}
+
+impl Canceller {
+    /// Asks the launches so far to stop. One that is in a loop does within milliseconds, at the end of a pass, and is
+    /// then [`Error::Cancelled`](crate::Error::Cancelled). One that ends first is unaffected, as are later launches.
+    pub fn cancel(&self) {
+        if let Some(health) = self.0.upgrade() {
+            health.stop();
+        }
+    }
+}

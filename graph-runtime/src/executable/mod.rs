@@ -1,0 +1,140 @@
+//! A graph that is ready to launch.
+
+mod change;
+mod launch;
+mod runner;
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+pub use change::{Rebind, Update};
+pub use launch::{Canceller, Launch};
+use runner::Runner;
+
+use crate::bindings::{Binding, Bindings};
+use crate::cuda::Shared;
+use crate::device::{outside_closures, refuse_in_closure};
+use crate::health::Health;
+use crate::plan::{Plan, Task};
+use crate::{Abilities, Device, Graph, Result, Schedule};
+
+/// A [`Graph`] that has been planned and compiled for a device. It keeps its buffers and closures alive.
+///
+/// Dropping it waits for its launches.
+pub struct Executable {
+    device: Device,
+    schedule: Schedule,
+    /// With the buffers that are bound now.
+    graph: Graph,
+    disabled: HashSet<Arc<str>>,
+    /// Queued jobs share it.
+    bindings: Arc<Bindings>,
+    /// Only `drop` takes it.
+    runner: Option<Runner>,
+    shared: Option<Arc<Shared>>,
+    health: Arc<Health>,
+    in_flight: bool,
+    stats: Stats,
+}
+
+/// What an [`Executable`] has done so far. In a well-tuned loop, only `launches`, `updates` and `waits` grow.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Stats {
+    /// Launches.
+    pub launches: u64,
+    /// Changes that were made in place.
+    pub updates: u64,
+    /// Instantiations, including the first.
+    pub instantiations: u64,
+    /// Allocations of device memory: one for each time that the graph was planned.
+    pub allocations: u64,
+    /// Times that it made the host wait for the device.
+    pub waits: u64,
+}
+
+impl Graph {
+    /// Plans and compiles the graph for `device`, under [`Schedule::Optimized`].
+    pub fn instantiate(&self, device: &Device) -> Result<Executable> {
+        self.instantiate_with(device, Schedule::default())
+    }
+
+    /// Plans and compiles the graph for `device`.
+    pub fn instantiate_with(&self, device: &Device, schedule: Schedule) -> Result<Executable> {
+        refuse_in_closure()?;
+        let shared = device.queue.gpu.as_ref().map(|gpu| Shared::new(device, gpu)).transpose()?;
+        let health = shared.as_ref().map_or_else(|| Arc::new(Health::new(None)), |shared| shared.health.clone());
+        let bindings = Bindings(self.inputs.iter().map(Binding::initial).collect());
+        let runner = Runner::new(runner::plan(self, &bindings, device, schedule)?, &bindings, device, shared.as_ref())?;
+        device.queue.watch(health.clone());
+        Ok(Executable {
+            device: device.clone(),
+            schedule,
+            graph: self.clone(),
+            disabled: HashSet::new(),
+            bindings: Arc::new(bindings),
+            runner: Some(runner),
+            shared,
+            health,
+            in_flight: false,
+            stats: Stats { instantiations: 1, allocations: 1, ..Stats::default() },
+        })
+    }
+
+    /// The PTX of each kernel that a GPU with these `abilities` would run. This needs no GPU.
+    pub fn ptx(&self, abilities: Abilities, schedule: Schedule) -> Result<Vec<String>> {
+        let plan = Plan::new(&self.checked, schedule, abilities.least(abilities));
+        let writer = crate::ptx::Writer::new(&plan);
+        let programs =
+            plan.nodes().into_iter().filter_map(|node| if let Task::Kernel(it) = &node.task { Some(it) } else { None });
+        programs.map(|program| Ok(writer.kernel(program)?.text)).collect()
+    }
+}
+
+impl Executable {
+    /// What it has done so far.
+    pub fn stats(&self) -> Stats {
+        self.stats
+    }
+
+    /// The plan as text: its nodes, what each kernel fuses, and where the barriers are.
+    pub fn explain(&self) -> String {
+        self.runner().plan.to_string()
+    }
+
+    /// The driver's graph, to inspect, or `None` on the CPU device and under [`Schedule::Eager`]. It is valid until
+    /// the executable is changed or dropped.
+    pub fn driver_graph(&self) -> Option<cudarc::driver::sys::CUgraph> {
+        self.runner().driver_graph()
+    }
+
+    fn runner(&self) -> &Runner {
+        self.runner.as_ref().expect("an executable has a runner until it is dropped")
+    }
+
+    fn runner_mut(&mut self) -> &mut Runner {
+        self.runner.as_mut().expect("an executable has a runner until it is dropped")
+    }
+}
+
+impl Drop for Executable {
+    fn drop(&mut self) {
+        let (queue, health, in_flight) = (self.device.queue.clone(), self.health.clone(), self.in_flight);
+        let held = (self.runner.take(), self.shared.take(), self.bindings.clone());
+        outside_closures(move || {
+            // An error here is the context's, which the next call on the device repeats.
+            let _ = in_flight.then(|| queue.wait());
+            health.abandon();
+            if !health.has_unreported_failure() {
+                queue.unwatch(&health);
+            }
+            drop(held);
+        });
+    }
+}
+
+impl std::fmt::Debug for Executable {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Executable({}, on {})", self.schedule, self.device.name())
+    }
+}

@@ -1,0 +1,184 @@
+//! One plan on one backend.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use crate::bindings::Bindings;
+use crate::checked::EffectKind;
+use crate::cpu::Machine;
+use crate::cuda::{Eager, Instance, Loaded, Shared};
+use crate::device::refuse_in_closure;
+use crate::graph::source::Input;
+use crate::health::Health;
+use crate::plan::program::walk;
+use crate::plan::{Node, Plan, Task};
+use crate::term::{Form, Slot, Term};
+use crate::walker::Events;
+use crate::{Device, Error, Graph, Result, Schedule, Update};
+
+pub(super) struct Runner {
+    pub plan: Arc<Plan>,
+    backend: Backend,
+    events: Events,
+    /// The path to each node that depends on a param's value or a buffer's address. Made when first needed.
+    dependents: Option<HashMap<Slot, Vec<Path>>>,
+}
+
+/// A node's position in the root, then for each level a body's number and a position in that.
+type Path = Vec<usize>;
+
+enum Backend {
+    Cpu(Arc<Machine>),
+    Eager(Arc<Eager>),
+    Graph(Box<Instance>),
+}
+
+/// Plans `graph`, after checking that it can run on `device`.
+pub(super) fn plan(graph: &Graph, bindings: &Bindings, device: &Device, schedule: Schedule) -> Result<Arc<Plan>> {
+    for bound in &graph.inputs {
+        let Input::Memory(memory) = &bound.input else { continue };
+        let problem = match &memory.allocation {
+            Some(allocation) if !Arc::ptr_eq(&allocation.queue, &device.queue) => {
+                "belongs to another `Device`; make it on this one"
+            }
+            None if !bound.declared => "is a temporary of another graph; use this graph only as a child of that one",
+            _ => continue,
+        };
+        return Err(Error::Usage(format!(
+            "{} {problem}",
+            bound.label.map_or("a buffer".into(), |label| format!("`{label}`"))
+        )));
+    }
+    let plan = Plan::new(&graph.checked, schedule, device.abilities());
+    for node in plan.nodes() {
+        bindings.validate(node)?;
+        if matches!(&node.task, Task::Effect(it) if matches!(&it.kind, EffectKind::Record(event) if !event.belongs_to(device)))
+        {
+            return Err(Error::invalid(
+                node.site,
+                "this event belongs to another `Device`",
+                "record only this device's events",
+            ));
+        }
+    }
+    Ok(Arc::new(plan))
+}
+
+impl Runner {
+    pub fn new(plan: Arc<Plan>, bindings: &Bindings, device: &Device, shared: Option<&Arc<Shared>>) -> Result<Self> {
+        let backend = match shared.map(|shared| Loaded::new(plan.clone(), device, shared.clone())).transpose()? {
+            None => Backend::Cpu(Arc::new(Machine::new(plan.clone(), device)?)),
+            Some(loaded) if plan.schedule == Schedule::Eager => Backend::Eager(Arc::new(Eager::new(loaded, bindings)?)),
+            Some(loaded) => Backend::Graph(Box::new(Instance::new(loaded, bindings)?)),
+        };
+        Ok(Self { events: Events::of(&plan), plan, backend, dependents: None })
+    }
+
+    pub fn launch(&mut self, device: &Device, bindings: &Arc<Bindings>, health: &Arc<Health>) -> Result<()> {
+        match &mut self.backend {
+            Backend::Graph(instance) => {
+                refuse_in_closure()?;
+                // The driver has to know of the records that jobs are still to make.
+                self.events.waits.iter().for_each(|(_, event)| event.await_records(event.launched()));
+                let _turn = device.queue.turn()?;
+                instance.launch()
+            }
+            Backend::Cpu(machine) => device.queue.submit(|| {
+                let (machine, bindings, health, awaited) =
+                    (machine.clone(), bindings.clone(), health.clone(), self.events.announce());
+                move || machine.run(&bindings, &health, awaited)
+            }),
+            Backend::Eager(eager) => device.queue.submit(|| {
+                let (eager, bindings, awaited) = (eager.clone(), bindings.clone(), self.events.announce());
+                move || eager.run(&bindings, awaited)
+            }),
+        }
+    }
+
+    /// Makes the plan fit to launch again after a failure.
+    pub fn reset(&self) -> Result<()> {
+        match &self.backend {
+            Backend::Cpu(_) => Ok(()),
+            Backend::Eager(eager) => eager.loaded.reset(),
+            Backend::Graph(instance) => instance.loaded().reset(),
+        }
+    }
+
+    pub fn driver_graph(&self) -> Option<cudarc::driver::sys::CUgraph> {
+        if let Backend::Graph(instance) = &self.backend { Some(instance.graph()) } else { None }
+    }
+
+    /// Changes to another plan. On failure nothing has changed.
+    pub fn update(
+        &mut self,
+        plan: Arc<Plan>,
+        bindings: &Bindings,
+        device: &Device,
+        shared: Option<&Arc<Shared>>,
+    ) -> Result<Update> {
+        let mut obstacle = self.plan.obstacle_to_update(&plan);
+        match (&mut self.backend, shared) {
+            (Backend::Graph(instance), Some(shared)) if obstacle.is_none() => {
+                obstacle =
+                    instance.update(Loaded::new(plan.clone(), device, shared.clone())?, bindings)?.map(str::to_owned);
+                (self.events, self.plan, self.dependents) = (Events::of(&plan), plan, None);
+            }
+            _ => *self = Self::new(plan, bindings, device, shared)?,
+        }
+        Ok(obstacle.map_or(Update::InPlace, Update::Reinstantiated))
+    }
+
+    /// Tells just the nodes concerned that the bindings of `slots` changed. Returns `false`, having done nothing, if
+    /// one of them cannot be changed alone.
+    pub fn refresh(&mut self, slots: &[Slot], bindings: &Bindings) -> Result<bool> {
+        let dependents = self.dependents.get_or_insert_with(|| dependents(&self.plan));
+        let nodes =
+            || slots.iter().filter_map(|slot| dependents.get(slot)).flatten().map(|path| find(&self.plan, path));
+        nodes().try_for_each(|node| bindings.validate(node))?;
+        let is_fixed = |node: &Node| match (&node.task, &self.backend) {
+            (Task::Effect(effect), Backend::Graph(_)) => !matches!(effect.kind, EffectKind::Foreign(..)),
+            (Task::Effect(effect), Backend::Eager(_)) => matches!(effect.kind, EffectKind::Capture(_)),
+            _ => false,
+        };
+        if nodes().any(is_fixed) {
+            return Ok(false);
+        }
+        if let Backend::Graph(instance) = &mut self.backend {
+            nodes().try_for_each(|node| instance.refresh(node, bindings).map_err(|error| error.at(node.site)))?;
+        }
+        Ok(true)
+    }
+}
+
+fn find<'a>(plan: &'a Plan, path: &[usize]) -> &'a Node {
+    path[1..].chunks(2).fold(&plan.root[path[0]], |node, step| match &node.task {
+        Task::Conditional { bodies, .. } => &bodies[step[0]][step[1]],
+        _ => unreachable!("a path leads through conditional nodes"),
+    })
+}
+
+fn dependents(plan: &Plan) -> HashMap<Slot, Vec<Path>> {
+    fn visit(nodes: &[Node], outer: &[usize], dependents: &mut HashMap<Slot, Vec<Path>>) {
+        for (at, node) in nodes.iter().enumerate() {
+            let (path, mut slots) = ([outer, &[at]].concat(), node.slots());
+            let mut note = |term: &Term| {
+                term.walk(&mut |term| slots.extend(if let Form::Param(slot) = *term.form { Some(slot) } else { None }))
+            };
+            match &node.task {
+                Task::Kernel(program) => walk(&program.steps, &mut |step| step.terms().into_iter().for_each(&mut note)),
+                Task::Effect(effect) => effect.terms().for_each(note),
+                Task::Conditional { bodies, .. } => {
+                    bodies
+                        .iter()
+                        .enumerate()
+                        .for_each(|(body, nodes)| visit(nodes, &[&path[..], &[body]].concat(), dependents));
+                }
+                _ => {}
+            }
+            slots.into_iter().for_each(|slot| dependents.entry(slot).or_default().push(path.clone()));
+        }
+    }
+    let mut dependents = HashMap::new();
+    visit(&plan.root, &[], &mut dependents);
+    dependents
+}

@@ -1,0 +1,101 @@
+//! The statements of [`GraphBuilder`] that hold other blocks.
+
+use std::sync::Arc;
+
+use super::builder::{GraphBuilder, Node};
+use super::expr::{Expr, Integer, IntoExpr};
+use super::source::{Input, Kind};
+use crate::memory::Memory;
+use crate::term::{Binary, Term, Type};
+
+/// The `i in start..end` of a `repeat`.
+pub struct Counter<T> {
+    memory: Arc<Memory>,
+    start: Expr<T>,
+    end: Expr<T>,
+}
+
+impl<T: Integer> Counter<T> {
+    /// Counts from `start` up to `end`, which are evaluated once, when the loop is entered.
+    pub fn new(start: impl IntoExpr<T>, end: impl IntoExpr<T>) -> Self {
+        Self { memory: Memory::temporary(Type::of::<T>(), 1), start: start.into_expr(), end: end.into_expr() }
+    }
+
+    /// The count, for use in the loop's body.
+    pub fn value(&self) -> Expr<T> {
+        Expr::new(Term::scalar(self.memory.ty, Input::Memory(self.memory.clone())))
+    }
+}
+
+impl GraphBuilder {
+    /// `if a { } else if b { } else { }`: runs the first of `arms` whose condition holds, or else `otherwise`.
+    #[track_caller]
+    pub fn if_else(
+        &mut self,
+        arms: impl IntoIterator<Item = (Expr<bool>, GraphBuilder)>,
+        otherwise: Option<GraphBuilder>,
+    ) -> Node {
+        self.branch("if", arms.into_iter().map(|(condition, body)| (condition.term, body)), otherwise)
+    }
+
+    /// `match value { 0 | 1 => { } _ => { } }`: runs the first of `arms` that lists the value, or else `otherwise`.
+    #[track_caller]
+    pub fn switch<T: Integer>(
+        &mut self,
+        value: impl IntoExpr<T>,
+        arms: impl IntoIterator<Item = (Vec<T>, GraphBuilder)>,
+        otherwise: Option<GraphBuilder>,
+    ) -> Node {
+        let value = value.into_expr();
+        let listed = |cases: Vec<T>| {
+            let tests = cases.into_iter().map(|case| value.clone().eq(case).term);
+            tests.reduce(|a, b| a.binary(Binary::Or, b)).unwrap_or(Term::truth(false))
+        };
+        self.branch("match", arms.into_iter().map(|(cases, body)| (listed(cases), body)), otherwise)
+    }
+
+    /// `while condition { body }`
+    #[track_caller]
+    pub fn while_loop(&mut self, condition: impl IntoExpr<bool>, body: GraphBuilder) -> Node {
+        let (condition, body) = (self.term(&condition.into_expr().term), self.nest(body));
+        self.add(Kind::While { condition, body, tests_first: true })
+    }
+
+    /// `do { body } while condition`
+    #[track_caller]
+    pub fn do_while(&mut self, body: GraphBuilder, condition: impl IntoExpr<bool>) -> Node {
+        let (body, condition) = (self.nest(body), self.term(&condition.into_expr().term));
+        self.add(Kind::While { condition, body, tests_first: false })
+    }
+
+    /// `repeat i in start..end { body }`
+    #[track_caller]
+    pub fn repeat<T>(&mut self, counter: Counter<T>, body: GraphBuilder) -> Node {
+        let (start, end) = (self.term(&counter.start.term), self.term(&counter.end.term));
+        let (counter, body) = (self.declare(&counter.memory), self.nest(body));
+        self.add(Kind::Repeat { counter, start, end, body })
+    }
+
+    /// `break`. It, and each statement that holds it, follows every earlier statement of its block and precedes every
+    /// later one.
+    #[track_caller]
+    pub fn break_loop(&mut self) -> Node {
+        self.add(Kind::Break)
+    }
+
+    #[track_caller]
+    fn branch(
+        &mut self,
+        keyword: &'static str,
+        arms: impl Iterator<Item = (Term<Input>, GraphBuilder)>,
+        otherwise: Option<GraphBuilder>,
+    ) -> Node {
+        let (conditions, bodies): (Vec<_>, Vec<_>) = arms.unzip();
+        let number = |arm: usize| Term::integer(Type::U32, arm as u64);
+        let last = number(conditions.len());
+        let choose = |rest, (arm, condition)| self.term(condition).select(number(arm), rest);
+        let selector = conditions.iter().enumerate().rfold(last, choose);
+        let arms = bodies.into_iter().chain(otherwise).map(|body| self.nest(body)).collect();
+        self.add(Kind::Branch { keyword, selector, arms })
+    }
+}

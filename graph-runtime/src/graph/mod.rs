@@ -1,0 +1,92 @@
+//! Describing a graph: the builder, its typed arguments, and the [`Graph`] that it makes.
+
+mod builder;
+mod control;
+mod expr;
+mod foreign;
+pub(crate) mod lend;
+pub(crate) mod source;
+mod view;
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+pub use builder::{GraphBuilder, Node};
+pub use control::Counter;
+use cudarc::driver::CudaStream;
+pub use expr::{Bitwise, Expr, Integer, IntoExpr, Numeric, Primitive, Real, Signed};
+pub use foreign::{Dim, Foreign, ForeignArgument, Shape};
+pub use lend::{CaptureCall, HostCall, Lend, Mode, Outcome};
+use source::{Block, Input, Kind};
+pub use view::{Operand, Read, Rows, View, ViewMut, Write};
+
+use crate::checked::{self, Checked};
+pub(crate) use crate::cuda::Recording;
+use crate::site::Site;
+use crate::{Diagnostic, Error, Result};
+
+/// A workflow that is known to have no cycle and no race. It holds its buffers, and no driver objects yet.
+#[derive(Clone)]
+pub struct Graph {
+    pub(crate) source: Arc<Block>,
+    /// What each slot of the source stands for.
+    pub(crate) inputs: Vec<Bound>,
+    pub(crate) checked: Arc<Checked>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Bound {
+    pub input: Input,
+    pub label: Option<&'static str>,
+    /// Whether it is a temporary of this graph.
+    pub declared: bool,
+}
+
+impl Bound {
+    fn new(input: Input) -> Self {
+        Self { input, label: None, declared: false }
+    }
+}
+
+impl Graph {
+    pub(crate) fn check(
+        source: Arc<Block>,
+        inputs: Vec<Bound>,
+        disabled: &HashSet<Arc<str>>,
+        mut problems: Vec<Diagnostic>,
+    ) -> Result<Self> {
+        let checked = checked::check(&source, &inputs, disabled, &mut problems);
+        if !problems.is_empty() {
+            return Err(Error::Invalid(problems));
+        }
+        Ok(Self { source, inputs, checked: Arc::new(checked) })
+    }
+
+    /// Turns the work that `work` queues on `stream`, and on streams that it forks and joins, into a graph.
+    ///
+    /// Nothing runs until the graph is launched. As a child, unnamed, it follows every earlier statement of its block
+    /// and precedes every later one. `stream` cannot be a context's default stream.
+    ///
+    /// # Safety
+    /// The memory and modules that the work uses stay valid while the graph or an executable of it lives, and
+    /// nothing races with its launches. cudarc's event tracking is off during the call and does not see those
+    /// launches, so no other thread may rely on it for this context meanwhile.
+    #[track_caller]
+    pub unsafe fn capture<R: Outcome>(
+        stream: &Arc<CudaStream>,
+        work: impl FnOnce(&Arc<CudaStream>) -> R,
+    ) -> Result<Self> {
+        let site = Site::new(None, "capture", std::panic::Location::caller());
+        // SAFETY: passed on from the caller.
+        let recording = unsafe { Recording::of(stream, site, || work(stream).into_result()) }?;
+        let mut builder = GraphBuilder::new();
+        builder.add(Kind::Recorded(recording));
+        builder.build()
+    }
+}
+
+impl std::fmt::Debug for Graph {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Graph({} statements)", self.source.statements.len())
+    }
+}

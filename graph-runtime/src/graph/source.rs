@@ -1,0 +1,198 @@
+//! A graph as it was written, before it is checked.
+//!
+//! Each block numbers its own inputs, so a block can be nested or reused as it is, and rebinding a buffer changes
+//! only the outermost table.
+
+use std::hash::{Hash, Hasher};
+use std::panic::Location;
+use std::sync::Arc;
+
+use graph_device::abi::Kernel;
+
+use super::{Foreign, Recording};
+use crate::Event;
+use crate::graph::lend::{CaptureClosure, HostClosure};
+use crate::memory::Memory;
+use crate::param::Initial;
+use crate::term::{Slot, Term};
+
+/// Memory or a param. Two are equal if they are the same one.
+#[derive(Clone)]
+pub(crate) enum Input {
+    Memory(Arc<Memory>),
+    Param(Arc<Initial>),
+}
+
+impl Input {
+    fn identity(&self) -> usize {
+        match self {
+            Self::Memory(memory) => Arc::as_ptr(memory).addr(),
+            Self::Param(initial) => Arc::as_ptr(initial).addr(),
+        }
+    }
+}
+
+impl PartialEq for Input {
+    fn eq(&self, other: &Self) -> bool {
+        self.identity() == other.identity()
+    }
+}
+
+impl Eq for Input {}
+
+impl Hash for Input {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.identity().hash(state);
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Block {
+    pub statements: Vec<Statement>,
+    pub edges: Vec<(usize, usize)>,
+}
+
+/// A block inside another, with the outer number of each of its inputs.
+pub(crate) struct Nested {
+    pub block: Arc<Block>,
+    pub slots: Vec<Slot>,
+}
+
+pub(crate) struct Statement {
+    pub name: Option<Arc<str>>,
+    pub location: &'static Location<'static>,
+    pub kind: Kind,
+}
+
+pub(crate) enum Kind {
+    Call {
+        kernel: &'static Kernel,
+        arguments: Vec<Argument>,
+        shape: Shape,
+    },
+    Assign {
+        target: Span,
+        value: Term,
+    },
+    Copy {
+        from: Span,
+        to: Span,
+    },
+    Fill {
+        to: Span,
+        value: Term,
+    },
+    Swap(Span, Span),
+    Empty,
+    Alloc(Slot),
+    Scalar(Slot, Term),
+    Free(Slot),
+    /// Runs the arm that `selector` numbers, or none.
+    Branch {
+        keyword: &'static str,
+        selector: Term,
+        arms: Vec<Nested>,
+    },
+    While {
+        condition: Term,
+        body: Nested,
+        tests_first: bool,
+    },
+    Repeat {
+        counter: Slot,
+        start: Term,
+        end: Term,
+        body: Nested,
+    },
+    Break,
+    Child(Nested),
+    Host(HostClosure, Vec<(Span, bool)>),
+    Record(Event),
+    Wait(Event),
+    Capture(CaptureClosure, Vec<(Span, bool)>),
+    Recorded(Recording),
+    Foreign {
+        kernel: Foreign,
+        shape: LaunchShape,
+        arguments: Vec<(Argument, bool)>,
+    },
+}
+
+impl Kind {
+    /// The kernel's name, or the statement's keyword.
+    pub fn action(&self) -> &'static str {
+        match self {
+            Self::Call { kernel, .. } => kernel.name,
+            Self::Assign { .. } => "=",
+            Self::Copy { .. } => "copy",
+            Self::Fill { .. } => "fill",
+            Self::Swap(..) => "swap",
+            Self::Empty => "empty",
+            Self::Alloc(_) => "alloc",
+            Self::Scalar(..) => "scalar",
+            Self::Free(_) => "free",
+            Self::Branch { keyword, .. } => keyword,
+            Self::While { .. } => "while",
+            Self::Repeat { .. } => "repeat",
+            Self::Break => "break",
+            Self::Child(_) => "graph",
+            Self::Host(..) => "host",
+            Self::Record(_) => "record",
+            Self::Wait(_) => "wait",
+            Self::Capture(..) | Self::Recorded(_) => "capture",
+            Self::Foreign { .. } => "foreign",
+        }
+    }
+}
+
+pub(crate) enum Shape {
+    /// The extent is the length of the element arguments.
+    Inferred,
+    Extent(Term),
+    Launch(LaunchShape),
+}
+
+/// The grid, the block and the bytes of shared memory of a kernel that has threads instead of elements.
+#[derive(Clone, Debug)]
+pub(crate) struct LaunchShape<I = Slot> {
+    pub grid: [Term<I>; 3],
+    pub block: [Term<I>; 3],
+    pub shared: Term<I>,
+}
+
+impl<I> LaunchShape<I> {
+    pub fn map<J>(&self, mut change: impl FnMut(&Term<I>) -> Term<J>) -> LaunchShape<J> {
+        let (grid, block) = (self.grid.each_ref().map(&mut change), self.block.each_ref().map(&mut change));
+        LaunchShape { grid, block, shared: change(&self.shared) }
+    }
+
+    pub fn terms(&self) -> impl Iterator<Item = &Term<I>> {
+        self.grid.iter().chain(&self.block).chain([&self.shared])
+    }
+}
+
+pub(crate) enum Argument<I = Slot> {
+    Value(Term<I>),
+    Span(Span<I>),
+    Rows(Span<I>, Term<I>),
+}
+
+impl<I> From<Term<I>> for Argument<I> {
+    fn from(term: Term<I>) -> Self {
+        Self::Value(term)
+    }
+}
+
+impl<I> From<Span<I>> for Argument<I> {
+    fn from(span: Span<I>) -> Self {
+        Self::Span(span)
+    }
+}
+
+/// A view, with bounds that nothing has checked yet.
+pub(crate) struct Span<I = Slot> {
+    pub input: I,
+    pub start: Term<I>,
+    pub end: Option<Term<I>>,
+    pub label: Option<&'static str>,
+}

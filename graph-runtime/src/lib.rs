@@ -1,0 +1,41 @@
+//! The runtime of `cuda-graph`, which re-exports all of it.
+//!
+//! Data flows one way. [`GraphBuilder`] collects the source (`graph`); checking it gives a [`Graph`] (`checked`); a
+//! schedule turns that into a plan (`plan`); and a device runs the plan: a GPU through generated kernels (`ptx`, `cuda`),
+//! or the CPU (`cpu`).
+
+mod bindings;
+mod checked;
+mod cpu;
+mod cuda;
+mod device;
+mod error;
+mod event;
+mod executable;
+mod graph;
+mod health;
+mod image;
+#[doc(hidden)]
+pub mod macro_support;
+mod memory;
+mod param;
+mod plan;
+mod ptx;
+mod site;
+mod term;
+mod walker;
+
+pub use cudarc;
+pub use device::{Abilities, Device};
+pub use error::{Diagnostic, Error, Fault, Result, Rule};
+pub use event::Event;
+pub use executable::{Canceller, Executable, Launch, Rebind, Stats, Update};
+pub use graph::{
+    Bitwise, CaptureCall, Counter, Dim, Expr, Foreign, ForeignArgument, Graph, GraphBuilder, HostCall, Integer,
+    IntoExpr, Lend, Mode, Node, Numeric, Operand, Outcome, Primitive, Read, Real, Rows, Shape, Signed, View, ViewMut,
+    Write,
+};
+pub use memory::{Buffer, HostBuffer, Scalar, Storage};
+pub use param::Param;
+pub use plan::Schedule;
+pub use site::Site;

@@ -1,0 +1,1 @@
+//! What the expansion of `cuda_graph!` needs besides the public builder.

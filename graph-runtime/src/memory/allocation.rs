@@ -1,0 +1,107 @@
+//! Bytes on a device, and the host's ordered access to them.
+
+use std::alloc::Layout;
+use std::sync::Arc;
+
+use crate::device::{Queue, outside_closures, run_closure};
+use crate::{Device, Error, Result};
+
+/// Every allocation starts at a multiple of this.
+pub(super) const ALIGNMENT: usize = 64;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Space {
+    Device,
+    /// Host memory that the device can reach at the same address.
+    Pinned,
+}
+
+pub(crate) struct Allocation {
+    pub queue: Arc<Queue>,
+    pub space: Space,
+    pub address: u64,
+    size: usize,
+}
+
+impl Allocation {
+    pub fn zeros(device: &Device, space: Space, size: usize) -> Result<Self> {
+        let queue = device.queue.clone();
+        let too_large = || Error::OutOfMemory(format!("allocating {size} bytes"));
+        let layout = host_layout(size).ok_or_else(too_large)?;
+        let address = match &queue.gpu {
+            Some(gpu) => {
+                crate::device::refuse_in_closure()?;
+                gpu.allocate_zeros(space, layout.size())?
+            }
+            // SAFETY: the layout is not empty.
+            None => unsafe { std::alloc::alloc_zeroed(layout) }.expose_provenance() as u64,
+        };
+        if address == 0 {
+            return Err(too_large());
+        }
+        Ok(Self { queue, space, address, size })
+    }
+
+    /// The address as a pointer, which is valid on the host for pinned memory and for the CPU device's.
+    pub fn pointer(&self) -> *mut u8 {
+        std::ptr::with_exposed_provenance_mut(self.address as usize)
+    }
+
+    /// Copies all the bytes to `into`.
+    ///
+    /// # Safety
+    /// `into` has room for them.
+    pub unsafe fn read(&self, into: *mut u8) -> Result<()> {
+        match (&self.queue.gpu, self.space) {
+            (Some(gpu), Space::Device) => {
+                let _turn = self.queue.turn()?;
+                // SAFETY: passed on from the caller.
+                unsafe { gpu.download(self.address, into, self.size) }?;
+                self.queue.report_failure()
+            }
+            // SAFETY: passed on from the caller.
+            _ => self.lend(|bytes| unsafe { into.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) }),
+        }
+    }
+
+    /// Replaces the first bytes.
+    pub fn write(&self, bytes: &[u8]) -> Result<()> {
+        assert!(bytes.len() <= self.size);
+        match (&self.queue.gpu, self.space) {
+            (Some(gpu), Space::Device) => {
+                let _turn = self.queue.turn()?;
+                // SAFETY: the bytes fit.
+                unsafe { gpu.upload(bytes, self.address) }
+            }
+            _ => self.in_turn(|mine| mine[..bytes.len()].copy_from_slice(bytes)),
+        }
+    }
+
+    /// Lends memory that the host can reach to a user's closure.
+    pub fn lend<R>(&self, visit: impl FnOnce(&mut [u8]) -> R) -> Result<R> {
+        self.in_turn(|bytes| self.queue.report_failure().map(|()| run_closure(|| visit(bytes))))?
+    }
+
+    fn in_turn<R>(&self, visit: impl FnOnce(&mut [u8]) -> R) -> Result<R> {
+        assert!(self.queue.gpu.is_none() || self.space == Space::Pinned);
+        let _turn = self.queue.idle_turn()?;
+        // SAFETY: the memory is the host's, and nothing else runs on its device during the turn.
+        Ok(visit(unsafe { std::slice::from_raw_parts_mut(self.pointer(), self.size) }))
+    }
+}
+
+fn host_layout(size: usize) -> Option<Layout> {
+    Layout::from_size_align(size.max(1), ALIGNMENT).ok()
+}
+
+impl Drop for Allocation {
+    fn drop(&mut self) {
+        let (space, address) = (self.space, self.address);
+        match self.queue.gpu.clone() {
+            // SAFETY: the allocation came from this GPU, and no graph holds it any more.
+            Some(gpu) => outside_closures(move || unsafe { gpu.free(space, address) }),
+            // SAFETY: the allocation was made with this layout, and each queued launch holds what it uses.
+            None => unsafe { std::alloc::dealloc(self.pointer(), host_layout(self.size).expect("it was allocated")) },
+        }
+    }
+}

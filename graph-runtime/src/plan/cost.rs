@@ -1,0 +1,209 @@
+//! The cost model: every figure that planning chooses by. Times are nanoseconds, measured on an H100.
+
+use indexmap::IndexSet;
+
+use super::Slots;
+use super::program::{Pass, Program, Scope, Step, walk};
+use super::stage::{Body, Stage};
+use crate::Abilities;
+use crate::checked::{Call, Operand, Work};
+
+/// A kernel node in a chain.
+const NODE: f64 = 950.0;
+/// A node's share of the time to start many at once.
+const PARALLEL_NODE: f64 = 300.0;
+/// A conditional node, with the kernel that sets it.
+const CONDITIONAL: f64 = 5000.0;
+const GRID_BARRIER: f64 = 1250.0;
+const BLOCK_BARRIER: f64 = 100.0;
+/// How many passes a loop is taken to make.
+const TRIPS: f64 = 20.0;
+/// What one processor, and the whole GPU, move in a nanosecond.
+const PROCESSOR_BYTES: f64 = 100.0;
+const GPU_BYTES: f64 = 3000.0;
+/// The PTX instructions that one processor runs in a nanosecond, counting each thread's.
+const PROCESSOR_INSTRUCTIONS: f64 = 200.0;
+/// How much slower a resident kernel streams memory, with its fewer threads.
+const RESIDENT_SLOWDOWN: f64 = 1.03;
+/// The most bytes that an element is taken to read from a slice.
+const SLICE_BYTES_PER_ELEMENT: u64 = 1024;
+
+/// The most threads, and the most time, of a pass that one block should do alone.
+const SMALL_THREADS: u64 = 4096;
+const SMALL_TIME: f64 = 1500.0;
+
+/// Kernels reach pinned memory themselves up to this many bytes, which saves a node.
+pub(super) const LARGEST_DIRECT_TRANSFER: u64 = 1 << 20;
+
+/// Limits on a pass, which keep it in registers, and on a kernel, which keep it quick to compile.
+const PASS_CALLS: usize = 256;
+const PASS_VIEWS: usize = 16;
+const PASS_REDUCTIONS: usize = 8;
+const PASS_INSTRUCTIONS: usize = 2000;
+const KERNEL_INSTRUCTIONS: usize = 16_000;
+const KERNEL_TEAM_MEMORY: u64 = 16 << 10;
+/// What a step adds to a kernel beyond its bodies.
+const STEP_INSTRUCTIONS: usize = 30;
+
+/// How much of a kernel some steps take up.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Size {
+    instructions: usize,
+    /// The block size that its `Block` teams need.
+    threads: Option<u64>,
+    /// The shared memory of its teams.
+    memory: u64,
+}
+
+impl Size {
+    pub const CONTROL: Self = Self { instructions: STEP_INSTRUCTIONS, threads: None, memory: 0 };
+
+    pub fn of(step: &Step) -> Self {
+        match step {
+            Step::Pass(pass) => Self {
+                instructions: STEP_INSTRUCTIONS + instructions(&pass.calls),
+                threads: pass.block_size(),
+                memory: pass.team_memory() * pass.block_size().map_or(0, |threads| threads / pass.team()),
+            },
+            _ => Self::CONTROL,
+        }
+    }
+
+    /// Both together, if one kernel can hold them.
+    pub fn plus(self, other: Self) -> Option<Self> {
+        let instructions = self.instructions + other.instructions;
+        let agree = self.threads.zip(other.threads).is_none_or(|(a, b)| a == b);
+        let memory = self.memory + other.memory;
+        (agree && instructions <= KERNEL_INSTRUCTIONS && memory <= KERNEL_TEAM_MEMORY).then_some(Self {
+            instructions,
+            threads: self.threads.or(other.threads),
+            memory,
+        })
+    }
+}
+
+/// The length of the calls' bodies.
+pub(super) fn instructions<'a>(calls: impl IntoIterator<Item = &'a Call>) -> usize {
+    let length = |call: &Call| match call.work {
+        Work::Kernel(kernel) => crate::image::body(kernel, None).map_or(STEP_INSTRUCTIONS, |body| body.instructions),
+        Work::Copy | Work::Swap => 1,
+    };
+    calls.into_iter().map(length).sum()
+}
+
+/// Whether the pass that has `calls` should take on `more`, which it could.
+pub(super) fn worth_fusing(calls: &[Call], more: &[Call], slots: &Slots) -> bool {
+    fn views(calls: &[Call]) -> IndexSet<(crate::term::Slot, u64)> {
+        calls
+            .iter()
+            .flat_map(|call| &call.operands)
+            .filter_map(Operand::view)
+            .map(|(view, _)| (view.slot, view.reach.start))
+            .collect()
+    }
+    let all = || calls.iter().chain(more);
+    if calls.len() + more.len() > PASS_CALLS {
+        return false;
+    }
+    let (mine, theirs) = (views(calls), views(more));
+    let reductions = all().flat_map(|call| &call.operands).filter(|it| matches!(it, Operand::Reduce(_))).count();
+    // Unrelated calls that fill the GPU gain nothing from sharing a pass, and hold on to more memory at once.
+    let pays = !mine.is_disjoint(&theirs) || bytes(more, slots) / GPU_BYTES < NODE;
+    pays && mine.union(&theirs).count() <= PASS_VIEWS.max(mine.len())
+        && reductions <= PASS_REDUCTIONS
+        && instructions(all()) <= PASS_INSTRUCTIONS
+}
+
+/// The bytes that calls of one extent move.
+fn bytes(calls: &[Call], slots: &Slots) -> f64 {
+    let capacity = calls[0].extent.capacity;
+    let moved = |operand: &Operand| {
+        let (view, writes) = operand.view()?;
+        let reach = (view.reach.end - view.reach.start) * slots.size(view.slot);
+        let bytes = match operand {
+            Operand::Element { .. } => capacity * slots.size(view.slot),
+            Operand::Slice { .. } => reach.min((capacity * calls[0].team()).saturating_mul(SLICE_BYTES_PER_ELEMENT)),
+            _ => reach,
+        };
+        Some((view.slot, view.reach.start, writes, bytes))
+    };
+    let distinct: IndexSet<_> = calls.iter().flat_map(|call| &call.operands).filter_map(moved).collect();
+    distinct.iter().map(|moved| moved.3 as f64).sum()
+}
+
+/// The time that one processor would take for a pass.
+fn alone(pass: &Pass, slots: &Slots) -> f64 {
+    let arithmetic = instructions(&pass.calls) as f64 * pass.threads() as f64 / PROCESSOR_INSTRUCTIONS;
+    arithmetic.max(bytes(&pass.calls, slots) / PROCESSOR_BYTES)
+}
+
+/// The time of a pass that is spread over `blocks`.
+fn spread(pass: &Pass, blocks: u64, slots: &Slots, abilities: Abilities) -> f64 {
+    let processors = blocks.min(abilities.processors.into()).min(pass.threads().div_ceil(32)).max(1);
+    (alone(pass, slots) / processors as f64).max(bytes(&pass.calls, slots) / GPU_BYTES)
+}
+
+/// Whether one block does these steps faster than several, which would have to meet across the GPU.
+pub(super) fn fits_one_block(steps: &[Step], slots: &Slots) -> bool {
+    let mut fits = true;
+    walk(steps, &mut |step| {
+        if let Step::Pass(pass) = step {
+            let few = pass.threads() <= pass.block_size().unwrap_or(SMALL_THREADS);
+            fits &= few && (pass.threads() <= 32 || pass.extent().capacity <= 1 || alone(pass, slots) <= SMALL_TIME);
+        }
+    });
+    fits
+}
+
+/// How many blocks it takes for each one's share of `pass` to be small.
+pub(super) fn blocks_wanted(pass: &Pass, slots: &Slots) -> u64 {
+    (4.0 * alone(pass, slots) / SMALL_TIME).ceil() as u64
+}
+
+pub(super) fn of_program(program: &Program, slots: &Slots, abilities: Abilities) -> f64 {
+    fn of_steps(steps: &[Step], each: &impl Fn(&Step) -> f64) -> f64 {
+        let of_step = |step: &Step| match step {
+            Step::Branch { arms, .. } => {
+                arms.iter().map(|arm| of_steps(arm, each)).sum::<f64>() / (arms.len() + 1) as f64
+            }
+            Step::Loop { body, .. } => TRIPS * of_steps(body, each),
+            _ => each(step),
+        };
+        steps.iter().map(of_step).sum()
+    }
+    if !program.is_practical() {
+        return f64::INFINITY;
+    }
+    let slowdown = if program.scope == Scope::Grid { RESIDENT_SLOWDOWN } else { 1.0 };
+    NODE + of_steps(&program.steps, &|step| match step {
+        Step::Pass(pass) => slowdown * spread(pass, program.blocks, slots, abilities),
+        Step::Sync(_) if program.blocks == 1 => BLOCK_BARRIER,
+        Step::Sync(_) => GRID_BARRIER,
+        _ => 0.0,
+    })
+}
+
+/// The time of `stages`, whose numbers start at `first`, as separate nodes.
+pub(super) fn of_nodes(stages: &[Stage], first: usize, slots: &Slots, abilities: Abilities) -> f64 {
+    let (mut ends, mut busy) = (Vec::<f64>::new(), 0.0);
+    for stage in stages {
+        let inner = |stages: &[Stage]| of_nodes(stages, 0, slots, abilities);
+        let (latency, work) = match &stage.body {
+            Body::Step(Step::Pass(pass)) => {
+                let meeting = if pass.reductions().next().is_some() { GRID_BARRIER } else { 0.0 };
+                (NODE + meeting, spread(pass, u64::MAX, slots, abilities))
+            }
+            Body::Step(_) => (NODE, 0.0),
+            Body::Branch { arms, .. } => {
+                (CONDITIONAL, arms.iter().map(|arm| inner(arm)).sum::<f64>() / (arms.len() + 1) as f64)
+            }
+            Body::Loop { body, .. } => (CONDITIONAL, TRIPS * (CONDITIONAL + inner(body))),
+            Body::Task(_) => (0.0, 0.0),
+        };
+        let start =
+            stage.after.iter().filter_map(|earlier| ends.get(earlier.checked_sub(first)?)).copied().fold(0.0, f64::max);
+        ends.push(start + latency + work);
+        busy += work + PARALLEL_NODE;
+    }
+    ends.into_iter().fold(busy, f64::max)
+}

@@ -1,0 +1,54 @@
+//! The final edges of each block.
+
+use super::program::{Scope, Step, walk};
+use super::{Node, Task};
+use crate::Abilities;
+
+/// Removes repeated edges. With `optimize`, also removes implied ones and makes programmatic those that gain from it.
+/// Returns whether two kernels that set conditions could run at once.
+pub(super) fn finish(block: &mut [Node], abilities: Abilities, optimize: bool) -> bool {
+    let mut predecessors: Vec<_> = block.iter_mut().map(|node| std::mem::take(&mut node.after)).collect();
+    for after in &mut predecessors {
+        after.sort_unstable();
+        after.dedup();
+    }
+    if optimize {
+        graph_topology::reduce(&mut predecessors);
+    }
+    let deciding: Vec<_> = (0..block.len()).filter(|&at| decides(&block[at])).collect();
+    let mut overlap = deciding.windows(2).any(|pair| !graph_topology::reaches(&predecessors, pair[0], pair[1]));
+
+    for (at, after) in predecessors.into_iter().enumerate() {
+        if let [earlier] = after[..]
+            && optimize
+            && abilities.has_programmatic_edges()
+            && is_one_wave(&block[earlier], abilities)
+            && is_one_wave(&block[at], abilities)
+            && let Ok([Node { task: Task::Kernel(producer), .. }, Node { task: Task::Kernel(consumer), .. }]) =
+                block.get_disjoint_mut([earlier, at])
+        {
+            producer.releases_early = true;
+            consumer.starts_early = true;
+        }
+        block[at].after = after;
+        if let Task::Conditional { bodies, .. } = &mut block[at].task {
+            bodies.iter_mut().for_each(|body| overlap |= finish(body, abilities, optimize));
+        }
+    }
+    overlap
+}
+
+fn decides(node: &Node) -> bool {
+    let mut decides = matches!(node.task, Task::Conditional { .. });
+    if let Task::Kernel(program) = &node.task {
+        walk(&program.steps, &mut |step| decides |= matches!(step, Step::Decide { .. }));
+    }
+    decides
+}
+
+/// Whether all of a kernel's blocks run at once, with room to spare for the next kernel's.
+fn is_one_wave(node: &Node, abilities: Abilities) -> bool {
+    matches!(&node.task, Task::Kernel(program) if program.scope != Scope::Grid
+        && program.shaped().is_none()
+        && program.blocks * program.threads <= u64::from(abilities.processors) * 1024)
+}

@@ -1,0 +1,199 @@
+//! Placing barriers: one wherever data crosses threads or a reduction's result is needed, and as late as can be, so
+//! that one serves many.
+
+use std::collections::{HashMap, HashSet};
+use std::ops::Range;
+
+use super::{Pass, Step, Sync, walk};
+use crate::checked::{Access, Operand, overlap};
+use crate::plan::{Home, Slots};
+use crate::term::{Slot, Term};
+
+/// The most reductions that wait for one barrier.
+const MOST_PENDING: usize = 8;
+
+/// Which thread makes an access.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Who {
+    Any,
+    First,
+    /// The owner of the element. Passes of one capacity in one kernel give each element the same owner.
+    Owner {
+        capacity: u64,
+        start: u64,
+        width: u64,
+    },
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Touch {
+    slot: Slot,
+    range: Range<u64>,
+    writes: bool,
+    who: Who,
+}
+
+impl Touch {
+    fn conflicts_with(&self, other: &Self) -> bool {
+        self.slot == other.slot
+            && (self.writes || other.writes)
+            && (self.who != other.who || self.who == Who::Any)
+            && overlap(&self.range, &other.range)
+    }
+}
+
+/// What has happened since the last barrier.
+#[derive(Clone, Default)]
+struct Pending {
+    touches: HashSet<Touch>,
+    reductions: Vec<Slot>,
+}
+
+impl Pending {
+    fn conflicts_with(&self, touches: &[Touch]) -> bool {
+        touches.iter().any(|touch| {
+            self.reductions.contains(&touch.slot) || self.touches.iter().any(|it| it.conflicts_with(touch))
+        })
+    }
+
+    fn barrier(&mut self) -> Sync {
+        Sync { publishes: std::mem::take(self).touches.iter().any(|touch| touch.writes) }
+    }
+}
+
+pub(super) fn insert(steps: &mut Vec<Step>, slots: &Slots) {
+    let mut placer = Placer { slots, aliases: HashMap::new(), crossing: HashSet::new() };
+    walk(steps, &mut |step| {
+        if let Step::Rename([a, b]) = step {
+            placer.aliases.insert(*b, *a);
+        }
+    });
+    let mut by_slot = HashMap::<Slot, (HashSet<Who>, bool)>::new();
+    for touch in placer.all_touches(steps).into_iter().filter(|touch| slots.home(touch.slot) != Home::Uniform) {
+        let (users, written) = by_slot.entry(touch.slot).or_default();
+        users.insert(touch.who);
+        *written |= touch.writes;
+    }
+    by_slot.retain(|_, (users, written)| *written && (users.len() > 1 || users.contains(&Who::Any)));
+    placer.crossing = by_slot.into_keys().collect();
+    placer.place(steps, &mut Pending::default(), &[]);
+}
+
+struct Placer<'a> {
+    slots: &'a Slots,
+    /// Buffers that exchange names count as one.
+    aliases: HashMap<Slot, Slot>,
+    /// The slots that one thread writes and another may touch.
+    crossing: HashSet<Slot>,
+}
+
+impl Placer<'_> {
+    /// Adds barriers to `steps`, so that no reduction is left waiting and the `last` touches can follow.
+    fn place(&self, steps: &mut Vec<Step>, pending: &mut Pending, last: &[Touch]) {
+        for mut step in std::mem::take(steps) {
+            // What a loop needs from before it is settled outside, so that its passes do not pay for it.
+            let own = self.touches(&step);
+            let needs = if matches!(step, Step::Loop { .. }) {
+                self.all_touches(std::slice::from_ref(&step))
+            } else {
+                own.clone()
+            };
+            let must_land = !pending.reductions.is_empty()
+                && (!step.blocks().is_empty() || pending.reductions.len() >= MOST_PENDING);
+            if must_land || pending.conflicts_with(&needs) {
+                steps.push(Step::Sync(pending.barrier()));
+            }
+            self.note(own.iter(), pending);
+            match &mut step {
+                Step::Pass(pass) => pending.reductions.extend(pass.reductions().map(|(_, _, slot)| slot)),
+                Step::Branch { arms, .. } => {
+                    let before = pending.clone();
+                    for arm in arms {
+                        let mut inside = before.clone();
+                        self.place(arm, &mut inside, &[]);
+                        pending.touches.extend(inside.touches);
+                    }
+                }
+                Step::Loop { body, .. } => {
+                    let mut inside = Pending::default();
+                    self.note(own.iter(), &mut inside);
+                    self.place(body, &mut inside, &own);
+                    self.note(own.iter(), &mut inside);
+                    self.carry(body, &mut inside.clone());
+                    // What came before stays pending, since the loop may make no pass.
+                    pending.touches.extend(inside.touches);
+                }
+                _ => {}
+            }
+            steps.push(step);
+        }
+        if !pending.reductions.is_empty() || pending.conflicts_with(last) {
+            steps.push(Step::Sync(pending.barrier()));
+        }
+    }
+
+    /// Adds the barriers that `steps` need for what is `carried` over from the loop's last pass.
+    fn carry(&self, steps: &mut Vec<Step>, carried: &mut Pending) {
+        for mut step in std::mem::take(steps) {
+            if let Step::Sync(sync) = &mut step {
+                sync.publishes |= carried.barrier().publishes;
+            } else if !carried.touches.is_empty()
+                && carried.conflicts_with(&self.all_touches(std::slice::from_ref(&step)))
+            {
+                steps.push(Step::Sync(carried.barrier()));
+            }
+            steps.push(step);
+        }
+    }
+
+    fn note<'a>(&self, touches: impl Iterator<Item = &'a Touch>, pending: &mut Pending) {
+        pending.touches.extend(touches.filter(|touch| self.crossing.contains(&touch.slot)).cloned());
+    }
+
+    fn all_touches(&self, steps: &[Step]) -> Vec<Touch> {
+        let mut touches = Vec::new();
+        walk(steps, &mut |step| touches.extend(self.touches(step)));
+        touches
+    }
+
+    /// Those of the step itself.
+    fn touches(&self, step: &Step) -> Vec<Touch> {
+        let who = match step {
+            Step::Assign(assign) if self.slots.home(assign.slot) != Home::Uniform => Who::First,
+            Step::Decide { .. } => Who::First,
+            _ => Who::Any,
+        };
+        let mut accesses = Vec::new();
+        step.terms().into_iter().for_each(|term: &Term| term.accesses(&mut accesses));
+        let mut touches: Vec<_> = accesses.into_iter().map(|access| self.touch(access, who)).collect();
+        match step {
+            Step::Assign(assign) => touches.push(self.touch(assign.target(), who)),
+            Step::Pass(pass) => {
+                touches.extend(
+                    pass.operands().filter_map(|operand| Some(self.touch(operand.access()?, owner(pass, operand)))),
+                );
+            }
+            _ => {}
+        }
+        touches
+    }
+
+    fn touch(&self, access: Access, who: Who) -> Touch {
+        let slot = self.aliases.get(&access.resource).copied().unwrap_or(access.resource);
+        Touch { slot, range: access.range, writes: access.writes, who }
+    }
+}
+
+fn owner(pass: &Pass, operand: &Operand) -> Who {
+    let (view, width) = match operand {
+        Operand::Element { view, .. } => (view, Some(1)),
+        Operand::Row { view, width, .. } => (view, width.as_word()),
+        _ => return Who::Any,
+    };
+    match (view.start.unchecked().as_word(), width) {
+        (Some(start), Some(width)) if pass.team() == 1 && pass.tiling.is_some() => {
+            Who::Owner { capacity: pass.extent().capacity, start, width }
+        }
+        _ => Who::Any,
+    }
+}

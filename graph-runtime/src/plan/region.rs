@@ -1,0 +1,286 @@
+//! Grouping stages into the nodes of a CUDA graph.
+//!
+//! A run of stages that can share a kernel becomes one if the cost model says so. Otherwise its control flow becomes
+//! conditional nodes, and only what is nearly free to merge is merged: small stages with each other, and scalar work
+//! with the pass before it.
+
+use super::program::{self, Decision, Program, Step};
+use super::stage::{Body, Stage, is_transfer};
+use super::{Condition, Control, Node, Slots, Task, cost};
+use crate::Abilities;
+use crate::checked::{Call, EffectKind, Operand, Origin, Work};
+use crate::site::Site;
+use crate::term::{Term, Type};
+
+/// Returns the nodes, whose programs are not finished yet, and the number of their conditions.
+pub(super) fn nodes(stages: Vec<Stage>, slots: &mut Slots, abilities: Abilities, fuse: bool) -> (Vec<Node>, usize) {
+    let mut grouper = Grouper { slots, abilities, fuse, conditions: 0 };
+    (grouper.block(stages), grouper.conditions)
+}
+
+struct Grouper<'a> {
+    slots: &'a mut Slots,
+    abilities: Abilities,
+    fuse: bool,
+    conditions: usize,
+}
+
+/// The nodes of one block so far.
+#[derive(Default)]
+struct Block {
+    nodes: Vec<Node>,
+    /// The node that ends each stage.
+    ends: Vec<usize>,
+    /// How the last node can grow, if it is a kernel that can.
+    open: Option<Open>,
+}
+
+#[derive(Clone, Copy)]
+struct Open {
+    size: cost::Size,
+    /// Whether it fits one block. If not, it takes only scalar work.
+    small: bool,
+}
+
+impl Block {
+    fn after(&self, stages: &[Stage]) -> Vec<usize> {
+        stages.iter().flat_map(|stage| &stage.after).filter_map(|&earlier| self.ends.get(earlier).copied()).collect()
+    }
+
+    fn push(&mut self, site: Site, after: Vec<usize>, task: Task, enabled: bool) -> usize {
+        self.open = None;
+        self.nodes.push(Node { number: 0, site, after, task, enabled });
+        self.nodes.len() - 1
+    }
+}
+
+impl Grouper<'_> {
+    fn block(&mut self, stages: Vec<Stage>) -> Vec<Node> {
+        self.group(stages).nodes
+    }
+
+    fn group(&mut self, stages: Vec<Stage>) -> Block {
+        let mut block = Block::default();
+        let mut run = Vec::new();
+        let mut size = cost::Size::default();
+        for stage in stages {
+            let own = self.resident_size(&stage);
+            let grown = own.and_then(|own| size.plus(own));
+            if grown.is_none() {
+                self.run(std::mem::take(&mut run), &mut block);
+            }
+            size = grown.or(own).unwrap_or_default();
+            match own {
+                Some(_) => run.push(stage),
+                None => self.split(stage, &mut block),
+            }
+        }
+        self.run(run, &mut block);
+        block
+    }
+
+    /// The size of `stage`, if it can run inside a kernel with others.
+    fn resident_size(&self, stage: &Stage) -> Option<cost::Size> {
+        let all = |stages: &[Stage]| {
+            stages.iter().try_fold(cost::Size::default(), |size, it| size.plus(self.resident_size(it)?))
+        };
+        match &stage.body {
+            _ if !self.fuse => None,
+            Body::Step(Step::Pass(pass))
+                if pass.calls.iter().any(|it| it.shape.is_some() || is_transfer(it, self.slots)) =>
+            {
+                None
+            }
+            Body::Step(step) => cost::Size::default().plus(cost::Size::of(step)),
+            Body::Branch { arms, .. } => arms.iter().try_fold(cost::Size::CONTROL, |size, arm| size.plus(all(arm)?)),
+            Body::Loop { body, .. } => cost::Size::CONTROL.plus(all(body)?),
+            Body::Task(Task::Empty) => Some(cost::Size::default()),
+            Body::Task(_) => None,
+        }
+    }
+
+    /// Adds stages that can share a kernel.
+    fn run(&mut self, run: Vec<Stage>, block: &mut Block) {
+        if run.len() > 1 && self.fuse_if_faster(&run, block) {
+            return;
+        }
+        for stage in run {
+            let control = matches!(stage.body, Body::Branch { .. } | Body::Loop { .. });
+            if !control || !self.fuse_if_faster(std::slice::from_ref(&stage), block) {
+                self.split(stage, block);
+            }
+        }
+    }
+
+    fn fuse_if_faster(&mut self, run: &[Stage], block: &mut Block) -> bool {
+        let steps = steps(run);
+        let known = self.slots.0.len();
+        let trial = program::finish(steps.clone(), self.slots, self.abilities, &|_| false);
+        let fused = cost::of_program(&trial, self.slots, self.abilities);
+        self.slots.0.truncate(known);
+        if steps.is_empty() || fused > cost::of_nodes(run, block.ends.len(), self.slots, self.abilities) {
+            return false;
+        }
+        let size = run.iter().try_fold(cost::Size::default(), |size, stage| size.plus(self.resident_size(stage)?));
+        let node = block.push(run[0].site, block.after(run), Task::Kernel(Program::unfinished(steps)), true);
+        block.ends.extend(run.iter().map(|_| node));
+        block.open = size.map(|size| Open { size, small: trial.blocks == 1 });
+        true
+    }
+
+    /// Adds a stage as CUDA's own nodes.
+    fn split(&mut self, stage: Stage, block: &mut Block) {
+        let (site, after) = (stage.site, block.after(std::slice::from_ref(&stage)));
+        let end = match stage.body {
+            Body::Task(task) => block.push(site, after, task, stage.enabled),
+            Body::Step(step) => self.step(site, after, step, stage.enabled, block),
+            Body::Branch { selector, arms } => self.branch(site, after, selector, arms, block),
+            Body::Loop { enter, again, body } => {
+                let condition = self.condition();
+                let decide = |term: Term, repeats| Step::Decide {
+                    site,
+                    selector: term.cast(Type::U32),
+                    decisions: vec![Decision { condition, when: Some(1) }],
+                    repeats,
+                };
+                let mut inside = self.group(body);
+                let everything = (0..inside.nodes.len()).collect();
+                self.step(site, everything, decide(again, true), true, &mut inside);
+                let setter = self.step(site, after, decide(enter, false), true, block);
+                block.push(
+                    site,
+                    vec![setter],
+                    Task::Conditional { kind: Control::While, condition, bodies: vec![inside.nodes] },
+                    true,
+                )
+            }
+        };
+        block.ends.push(end);
+    }
+
+    fn step(&mut self, site: Site, after: Vec<usize>, step: Step, enabled: bool, block: &mut Block) -> usize {
+        let small = cost::fits_one_block(std::slice::from_ref(&step), self.slots);
+        let mut size = Some(cost::Size::of(&step)).filter(|_| self.fuse);
+        if let Step::Pass(pass) = &step {
+            if let [call] = &pass.calls[..]
+                && (!self.fuse || !small)
+                && let Some(task) = copy_node(call, self.slots)
+            {
+                return block.push(site, after, task, enabled);
+            }
+            size = size.filter(|_| pass.calls[0].shape.is_none());
+        }
+        let last = block.nodes.len().wrapping_sub(1);
+        let scalar = !matches!(&step, Step::Pass(pass) if pass.extent().capacity > 1 || pass.team() > 1);
+        if let (Some(open), Some(size)) = (block.open, size)
+            && (if open.small { small } else { scalar && after.contains(&last) })
+            && let Some(size) = open.size.plus(size)
+            && let Node { task: Task::Kernel(program), after: before, .. } = &mut block.nodes[last]
+        {
+            program.steps.push(step);
+            before.extend(after.into_iter().filter(|&earlier| earlier != last));
+            block.open = Some(Open { size, ..open });
+            return last;
+        }
+        let reduces = matches!(&step, Step::Pass(pass) if pass.reductions().next().is_some());
+        let node = block.push(site, after, Task::Kernel(Program::unfinished(vec![step])), enabled);
+        block.open = size.filter(|_| small || reduces).map(|size| Open { size, small });
+        node
+    }
+
+    fn branch(
+        &mut self,
+        site: Site,
+        after: Vec<usize>,
+        selector: Term,
+        arms: Vec<Vec<Stage>>,
+        block: &mut Block,
+    ) -> usize {
+        let bodies: Vec<_> = arms.into_iter().map(|arm| self.body(site, arm)).collect();
+        let mut child_graphs = false;
+        for node in bodies.iter().flatten() {
+            node.walk(&mut |node| {
+                child_graphs |= matches!(&node.task, Task::Effect(it) if !matches!(it.kind, EffectKind::Foreign(..)));
+            });
+        }
+        let native = bodies.len() > 1 && self.abilities.has_switch(child_graphs);
+        let parts: Vec<_> = match bodies.len() {
+            0 => return block.push(site, after, Task::Empty, true),
+            2 if native && is_two_way(&selector) => vec![(Control::If, Some(0), bodies)],
+            _ if native => vec![(Control::Switch, None, bodies)],
+            _ => (0..).zip(bodies).map(|(arm, body)| (Control::If, Some(arm), vec![body])).collect(),
+        };
+        let decisions: Vec<_> =
+            parts.iter().map(|part| Decision { condition: self.condition(), when: part.1 }).collect();
+        let decide = Step::Decide { site, selector, decisions: decisions.clone(), repeats: false };
+        let mut last = self.step(site, after, decide, true, block);
+        for ((kind, _, bodies), Decision { condition, .. }) in parts.into_iter().zip(decisions) {
+            last = block.push(site, vec![last], Task::Conditional { kind, condition, bodies }, true);
+        }
+        last
+    }
+
+    fn body(&mut self, site: Site, stages: Vec<Stage>) -> Vec<Node> {
+        let mut nodes = self.block(stages);
+        // Drivers before 12.8 hang on a body with nothing to do.
+        if nodes.iter().all(|node| !node.enabled || matches!(node.task, Task::Empty)) {
+            nodes.push(Node {
+                number: 0,
+                site,
+                after: Vec::new(),
+                task: Task::Kernel(Program::unfinished(Vec::new())),
+                enabled: true,
+            });
+        }
+        nodes
+    }
+
+    fn condition(&mut self) -> Condition {
+        self.conditions += 1;
+        Condition(self.conditions - 1)
+    }
+}
+
+/// Whether `selector` is always 0 or 1.
+fn is_two_way(selector: &Term) -> bool {
+    matches!(&*selector.form, crate::term::Form::Select(_, a, b) if a.as_word() == Some(0) && b.as_word() == Some(1))
+}
+
+/// Stages that can share a kernel, as its steps.
+fn steps(stages: &[Stage]) -> Vec<Step> {
+    let step = |stage: &Stage| match &stage.body {
+        Body::Step(step) => Some(step.clone()),
+        Body::Branch { selector, arms } => Some(Step::Branch {
+            site: stage.site,
+            selector: selector.clone(),
+            arms: arms.iter().map(|arm| steps(arm)).collect(),
+        }),
+        Body::Loop { enter, again, body } => {
+            Some(Step::Loop { site: stage.site, enter: enter.clone(), again: again.clone(), body: steps(body) })
+        }
+        Body::Task(_) => None,
+    };
+    stages.iter().filter_map(step).collect()
+}
+
+/// The memcpy or memset node that does `call`, if there is one.
+fn copy_node(call: &Call, slots: &Slots) -> Option<Task> {
+    let (Work::Copy, [from, Operand::Element { view: to, .. }]) = (call.work, &call.operands[..]) else { return None };
+    to.as_fixed().filter(|range| !range.is_empty())?;
+    match from {
+        Operand::Element { view: from, .. } => {
+            from.as_fixed().map(|_| Task::Memcpy { from: from.clone(), to: to.clone() })
+        }
+        Operand::Value(value) if slots.info(to.slot).origin != Origin::Pinned => {
+            let crate::term::Form::Constant(bits) = &*value.form else { return None };
+            let size = graph_device::abi::word_size(bits.len()).min(4);
+            let repeats = bits.chunks(size).all(|chunk| chunk == &bits[..size]);
+            repeats.then(|| Task::Memset {
+                to: to.clone(),
+                pattern: (bits.word() & (u64::MAX >> (64 - 8 * size))) as u32,
+                size: size as u32,
+            })
+        }
+        _ => None,
+    }
+}

@@ -1,0 +1,228 @@
+//! Fusing calls into passes.
+//!
+//! A call joins a pass of its own extent if it shares data with that pass only element by element, and follows no
+//! later stage. Stages are numbered as they are made and only ever follow lower numbers, so fusing makes no cycle.
+
+use std::collections::HashMap;
+
+use super::program::{Pass, Step};
+use super::{Slots, Task, cost};
+use crate::checked::{Access, Action, Call, Extent, Node, Operand, Origin, Work, overlap};
+use crate::site::Site;
+use crate::term::Term;
+
+/// How many passes after its last dependency a call tries.
+const CANDIDATES: usize = 4;
+/// A join of more stages than this stays a stage, so that edges do not multiply.
+const WIDEST_JOIN: usize = 8;
+
+pub(super) struct Stage {
+    pub site: Site,
+    pub after: Vec<usize>,
+    pub body: Body,
+    pub enabled: bool,
+}
+
+pub(super) enum Body {
+    /// One that holds no other steps.
+    Step(Step),
+    Branch {
+        selector: Term,
+        arms: Vec<Vec<Stage>>,
+    },
+    Loop {
+        enter: Term,
+        again: Term,
+        body: Vec<Stage>,
+    },
+    Task(Task),
+}
+
+pub(super) fn stages(block: Vec<Node>, slots: &Slots, fuse: bool) -> Vec<Stage> {
+    if !fuse {
+        let stage = |node: Node| Stage {
+            site: node.site,
+            after: node.after,
+            body: body(node.action, slots, false),
+            enabled: node.enabled,
+        };
+        return block.into_iter().map(stage).collect();
+    }
+    let mut fuser = Fuser { slots, stages: Vec::new(), placed: Vec::new(), passes: HashMap::new(), floor: 0 };
+    block.into_iter().for_each(|node| fuser.add(node));
+    fuser.stages
+}
+
+fn body(action: Action, slots: &Slots, fuse: bool) -> Body {
+    match action {
+        Action::Call(call) => Body::Step(Step::Pass(Pass::new(vec![call]))),
+        Action::Assign(assign) => Body::Step(Step::Assign(assign)),
+        Action::Branch { selector, arms } => {
+            Body::Branch { selector, arms: arms.into_iter().map(|arm| stages(arm, slots, fuse)).collect() }
+        }
+        Action::Loop { enter, again, body } => Body::Loop { enter, again, body: stages(body, slots, fuse) },
+        Action::Alloc(slot) => Body::Task(Task::Alloc(slot)),
+        Action::Free(slot) => Body::Task(Task::Free(slot)),
+        Action::Empty => Body::Task(Task::Empty),
+        Action::Effect(effect) => Body::Task(Task::Effect(effect)),
+    }
+}
+
+struct Fuser<'a> {
+    slots: &'a Slots,
+    stages: Vec<Stage>,
+    /// What has become of each node so far.
+    placed: Vec<Placed>,
+    /// The passes that calls can join, by extent.
+    passes: HashMap<Extent, Vec<usize>>,
+    /// A temporary starts no earlier than this stage, so that it can take the space of a large one that was freed.
+    floor: usize,
+}
+
+enum Placed {
+    /// The node is done when these stages are.
+    After(Vec<usize>),
+    Alloc(Vec<usize>),
+    /// A temporary's zeros, which wait for its first use so as to share that pass.
+    Zeros(Call, Vec<usize>),
+}
+
+impl Fuser<'_> {
+    fn add(&mut self, node: Node) {
+        if let ([earlier], Action::Call(call)) = (&node.after[..], &node.action)
+            && let Placed::Alloc(after) = &self.placed[*earlier]
+        {
+            let after = after.clone();
+            return self.placed.push(if node.enabled {
+                Placed::Zeros(call.clone(), after)
+            } else {
+                Placed::After(after)
+            });
+        }
+        let (mut after, mut calls, mut zeroed) = (Vec::new(), Vec::new(), Vec::new());
+        for &earlier in &node.after {
+            match std::mem::replace(&mut self.placed[earlier], Placed::After(Vec::new())) {
+                Placed::Zeros(zeros, before) if self.can_start_with(&zeros, &node) => {
+                    after.extend(before);
+                    calls.push(zeros);
+                    zeroed.push(earlier);
+                }
+                Placed::Zeros(zeros, before) => {
+                    let stage = self.place(vec![zeros], before, self.floor);
+                    self.placed[earlier] = Placed::After(vec![stage]);
+                    after.push(stage);
+                }
+                Placed::After(stages) | Placed::Alloc(stages) => {
+                    after.extend(&stages);
+                    self.placed[earlier] = Placed::After(stages);
+                }
+            }
+        }
+        after.sort_unstable();
+        after.dedup();
+        let placed = match node.action {
+            Action::Alloc(_) => Placed::Alloc(after),
+            Action::Call(call) if node.enabled => {
+                calls.push(call);
+                let stage = self.place(calls, after, if zeroed.is_empty() { 0 } else { self.floor });
+                zeroed.into_iter().for_each(|earlier| self.placed[earlier] = Placed::After(vec![stage]));
+                Placed::After(vec![stage])
+            }
+            Action::Free(slot) => {
+                if self.slots.info(slot).bytes() >= super::arena::FRESH_BYTES {
+                    self.floor = self.stages.len();
+                }
+                self.join(node.site, after)
+            }
+            Action::Empty => self.join(node.site, after),
+            _ if !node.enabled => self.join(node.site, after),
+            action => Placed::After(vec![self.push(node.site, after, body(action, self.slots, true))]),
+        };
+        self.placed.push(placed);
+    }
+
+    fn can_start_with(&self, zeros: &Call, node: &Node) -> bool {
+        matches!(&node.action, Action::Call(call) if node.enabled && self.can_share(call) && call.extent == zeros.extent && independent(zeros, call))
+    }
+
+    fn join(&mut self, site: Site, after: Vec<usize>) -> Placed {
+        Placed::After(if after.len() > WIDEST_JOIN {
+            vec![self.push(site, after, Body::Task(Task::Empty))]
+        } else {
+            after
+        })
+    }
+
+    fn push(&mut self, site: Site, after: Vec<usize>, body: Body) -> usize {
+        self.stages.push(Stage { site, after, body, enabled: true });
+        self.stages.len() - 1
+    }
+
+    /// Puts `calls` into a pass that can take them, or into a new one.
+    fn place(&mut self, calls: Vec<Call>, after: Vec<usize>, floor: usize) -> usize {
+        let last = &calls[calls.len() - 1];
+        let (site, extent, shares) = (last.site, last.extent.clone(), self.can_share(last));
+        let earliest = after.iter().copied().max().unwrap_or(0).max(floor);
+        let passes = self.passes.get(&extent).filter(|_| shares).map_or(&[][..], Vec::as_slice);
+        let candidates = &passes[passes.partition_point(|&stage| stage < earliest)..];
+        let tried = candidates.iter().take(CANDIDATES).chain(candidates.last());
+        let Some(&at) = tried.into_iter().find(|&&stage| self.accepts(stage, &calls)) else {
+            let at = self.push(site, after, Body::Step(Step::Pass(Pass::new(calls))));
+            if shares {
+                self.passes.entry(extent).or_default().push(at);
+            }
+            return at;
+        };
+        let stage = &mut self.stages[at];
+        let new: Vec<_> =
+            after.into_iter().filter(|earlier| *earlier != at && !stage.after.contains(earlier)).collect();
+        stage.after.extend(new);
+        if let Body::Step(Step::Pass(pass)) = &mut stage.body {
+            pass.calls.extend(calls);
+        }
+        at
+    }
+
+    fn can_share(&self, call: &Call) -> bool {
+        call.shape.is_none() && call.team() == 1 && !is_transfer(call, self.slots)
+    }
+
+    fn accepts(&self, stage: usize, calls: &[Call]) -> bool {
+        let Body::Step(Step::Pass(pass)) = &self.stages[stage].body else { return false };
+        cost::worth_fusing(&pass.calls, calls, self.slots)
+            && pass.calls.iter().all(|earlier| calls.iter().all(|call| independent(earlier, call)))
+    }
+}
+
+/// Whether `call` moves so much to or from the host that a copy engine should do it.
+pub(super) fn is_transfer(call: &Call, slots: &Slots) -> bool {
+    let pinned = |access: Access| slots.info(access.resource).origin == Origin::Pinned;
+    matches!(call.work, Work::Copy)
+        && (call.operands.iter().filter_map(Operand::access)).any(|access| {
+            call.extent.capacity * slots.size(access.resource) > cost::LARGEST_DIRECT_TRANSFER && pinned(access)
+        })
+}
+
+/// Whether each element of `later` needs only the same element of `earlier` to be done first.
+fn independent(earlier: &Call, later: &Call) -> bool {
+    let clash =
+        |a: &Access, b: &Access| a.resource == b.resource && (a.writes || b.writes) && overlap(&a.range, &b.range);
+    let elementwise = |a: &Operand, b: &Operand| match (a, b) {
+        (Operand::Element { view: a, .. }, Operand::Element { view: b, .. }) => a == b,
+        (Operand::Row { view: a, width, .. }, Operand::Row { view: b, width: other, .. }) => a == b && width == other,
+        _ => false,
+    };
+    // A pass evaluates all of its terms first, and its reductions land after it.
+    let overwrites_terms = |call: &Call, other: &Call, by_reduction: bool| {
+        let mut reads = Vec::new();
+        other.terms().for_each(|term| term.accesses(&mut reads));
+        let operands = call.operands.iter().filter(|operand| by_reduction || !matches!(operand, Operand::Reduce(_)));
+        !reads.is_empty()
+            && operands.filter_map(Operand::access).any(|access| reads.iter().any(|read| clash(&access, read)))
+    };
+    let crosses =
+        |a: &Operand, b: &Operand| a.access().zip(b.access()).is_some_and(|(x, y)| clash(&x, &y)) && !elementwise(a, b);
+    !earlier.operands.iter().any(|a| later.operands.iter().any(|b| crosses(a, b)))
+        && !overwrites_terms(earlier, later, true)
+        && !overwrites_terms(later, earlier, false)
+}

@@ -1,0 +1,97 @@
+//! A kernel's arguments: one block of bytes, which the host fills in from this description.
+
+use std::collections::HashMap;
+
+use super::Emitter;
+use super::code::{Reg, Value, emit, word};
+use crate::plan::Condition;
+use crate::site::Site;
+use crate::term::{Slot, Term};
+
+/// CUDA's limit on the arguments of a kernel.
+const INLINE_BYTES: u64 = 4096;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Argument {
+    /// Reads no memory and cannot fail.
+    Value(Term),
+    Address(Slot),
+    /// The address of the executable's [`Status`](crate::health::Status).
+    Status,
+    /// The address of the kernel's own scratch memory.
+    Scratch,
+    Site(Site),
+    /// The handle of a conditional node.
+    Condition(Condition),
+}
+
+impl Argument {
+    fn size(&self) -> u64 {
+        match self {
+            Self::Value(term) => term.ty.size() as u64,
+            Self::Site(_) => 4,
+            Self::Address(_) | Self::Status | Self::Scratch | Self::Condition(_) => 8,
+        }
+    }
+}
+
+pub(crate) struct Arguments {
+    /// Each with its offset.
+    pub list: Vec<(u64, Argument)>,
+    pub size: u64,
+    /// Whether they are in a table in device memory, whose address is then the kernel's only argument.
+    pub in_table: bool,
+    shared: HashMap<Argument, u64>,
+}
+
+impl Arguments {
+    pub(super) fn new(in_table: bool) -> Self {
+        Self { list: Vec::new(), size: 8, in_table, shared: HashMap::new() }
+    }
+
+    pub(super) fn fit_inline(&self) -> bool {
+        self.size <= INLINE_BYTES
+    }
+
+    pub(super) fn declaration(&self) -> String {
+        format!(".param .align 8 .b8 arguments[{}]", if self.in_table { 8 } else { self.size })
+    }
+
+    fn add(&mut self, argument: Argument) -> u64 {
+        let end = self.list.last().map_or(0, |(offset, last)| offset + last.size());
+        let offset = end.next_multiple_of(word(argument.size()));
+        self.size = self.size.max(offset + argument.size());
+        self.list.push((offset, argument));
+        offset
+    }
+}
+
+impl Emitter<'_> {
+    /// A word that other uses share.
+    pub(super) fn argument(&mut self, argument: Argument) -> Reg {
+        let size = argument.size();
+        let offset =
+            self.arguments.shared.get(&argument).copied().unwrap_or_else(|| self.arguments.add(argument.clone()));
+        self.arguments.shared.insert(argument, offset);
+        self.read_argument(offset, size)[0]
+    }
+
+    /// A value in a place of its own, so that the text does not depend on which values happen to be equal.
+    pub(super) fn own_argument(&mut self, argument: Argument) -> Value {
+        let size = argument.size();
+        let offset = self.arguments.add(argument);
+        self.read_argument(offset, size)
+    }
+
+    fn read_argument(&mut self, offset: u64, size: u64) -> Value {
+        let (space, base) = match self.arguments.in_table {
+            true => ("global.nc", self.code.compute(8, "ld.param.b64", "[arguments]").to_string()),
+            false => ("param", "arguments".to_owned()),
+        };
+        let value = self.code.value(size);
+        for (register, at) in value.iter().zip(0..) {
+            emit!(self, "ld.{space}.b{} {register}, [{base}+{}]", 8 * word(size), offset + at * word(size));
+        }
+        value
+    }
+}

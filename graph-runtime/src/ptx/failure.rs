@@ -1,0 +1,271 @@
+//! Failing and cancelling without `trap`, which would cost the whole context.
+//!
+//! A thread that fails records why and exits. Exiting is always safe: a barrier counts the block's threads and ends
+//! the block if one is missing, a block that waits for another watches the record, and later kernels skip their work.
+
+use std::fmt::Write;
+use std::mem::offset_of;
+
+use super::code::{Label, Reg, emit};
+use super::{Argument, Emitter};
+use crate::Rule;
+use crate::checked::Work;
+use crate::health::{Code, FILE_CAPACITY, Signals, Status};
+use crate::plan::program::{Step, walk};
+use crate::plan::{Plan, Task};
+use crate::term::Term;
+
+/// The most static shared memory in which threads leave their statement for the panic handler.
+pub(super) const CONTEXT_BYTES: u64 = 32 + 4 * 1024;
+/// How often a loop looks whether it has been cancelled: in nanoseconds, and in clock cycles.
+const POLL_TIME: u64 = 2_000_000;
+const POLL_CYCLES: u64 = 4_000_000;
+
+/// The calling thread's number in its block, into `%rank`.
+const RANK: &str = "{ .reg .b32 %a, %b;
+mov.u32 %rank, %tid.z; mov.u32 %a, %ntid.y; mov.u32 %b, %tid.y; mad.lo.u32 %rank, %rank, %a, %b;
+mov.u32 %a, %ntid.x; mov.u32 %b, %tid.x; mad.lo.u32 %rank, %rank, %a, %b; }";
+
+#[derive(Default)]
+pub(super) struct State {
+    /// Whether the launch had failed when the kernel started, and where to go then, until every thread has gone.
+    unheeded: Option<Reg>,
+    skip: Option<Label>,
+    /// When a kernel last looked for a cancellation, by the GPU's timer; and when this thread did, by its clock.
+    polled: Option<Reg>,
+    clock: Option<Reg>,
+    records: bool,
+    panics: bool,
+    pub sets_conditions: bool,
+}
+
+/// Whether a kernel of `plan` can fail or be cancelled.
+pub(super) fn can_fail(plan: &Plan) -> bool {
+    let mut can_fail = false;
+    plan.walk(|node| {
+        let Task::Kernel(program) = &node.task else { return };
+        walk(&program.steps, &mut |step| {
+            can_fail |= step.terms().into_iter().any(Term::can_fail);
+            match step {
+                Step::Loop { .. } | Step::Decide { repeats: true, .. } => can_fail = true,
+                Step::Pass(pass) => {
+                    let kernels = pass.calls.iter().map(|call| (call, None)).chain(pass.reductions().map(|it| (it.0, Some(it.1))));
+                    for (call, reduction) in kernels {
+                        can_fail |= matches!(call.work, Work::Kernel(it) if crate::image::body(it, reduction).is_ok_and(|it| it.can_panic));
+                    }
+                }
+                _ => {}
+            }
+        });
+    });
+    can_fail
+}
+
+/// What replaces a panic marker, in a body or in a function that it calls.
+pub(super) fn panic(operands: &str) -> String {
+    format!(
+        "{{ .reg .b32 %rank, %site; .reg .b64 %status;\n{RANK}
+mov.u32 %site, graph_sites; mad.lo.u32 %rank, %rank, 4, %site; ld.shared.b32 %site, [%rank];
+ld.shared.b64 %status, [graph_status];
+call graph_fail, (%status, {}, %site, {operands}); }}\n",
+        Code::Panic.number()
+    )
+}
+
+impl Emitter<'_> {
+    /// Starts to read whether the launch has failed. The answer is needed only at [`heed_failure`](Self::heed_failure).
+    pub(super) fn watch_for_failure(&mut self) {
+        if !self.writer.can_fail {
+            return;
+        }
+        let status = self.argument(Argument::Status);
+        self.failure.unheeded = Some(self.has_failed(status));
+        self.failure.skip = Some(self.code.label());
+        self.failure.clock = Some(self.code.compute(4, "mov.u32", "%clock"));
+        let mut polls = false;
+        walk(&self.program.steps, &mut |step| polls |= matches!(step, Step::Decide { repeats: true, .. }));
+        let polled = format_args!("[{status}+{}]", offset_of!(Status, polled));
+        self.failure.polled = polls.then(|| self.code.compute(8, "ld.relaxed.gpu.global.b64", polled));
+    }
+
+    fn has_failed(&mut self, status: Reg) -> Reg {
+        let failed = self.code.compute(
+            4,
+            "ld.relaxed.gpu.global.b32",
+            format_args!("[{status}+{}]", offset_of!(Status, failed)),
+        );
+        self.code.test("ne.u32", failed, 0)
+    }
+
+    /// Skips the rest of the kernel if the launch had failed. If `everyone` comes by here, that is then settled.
+    pub(super) fn heed_failure(&mut self, everyone: bool) {
+        if let Some((failed, skip)) = self.failure.unheeded.zip(self.failure.skip) {
+            emit!(self, "@{failed} bra {skip}");
+            self.failure.unheeded = Some(failed).filter(|_| !everyone);
+        }
+    }
+
+    /// What a kernel does in place of its work: it makes its conditions false.
+    pub(super) fn skipped(&mut self) {
+        let Some(skip) = self.failure.skip else { return };
+        self.code.mark(skip);
+        self.sync.alone = self.program.blocks == 1;
+        let mut decisions = Vec::new();
+        walk(&self.program.steps, &mut |step| {
+            if let Step::Decide { decisions: own, .. } = step {
+                decisions.extend(own.iter().copied());
+            }
+        });
+        if !decisions.is_empty() {
+            let first = self.is_first();
+            emit!(self, "@!{first} exit");
+            let none = self.code.compute(4, "mov.b32", -1);
+            self.set_conditions(none, &decisions);
+        }
+        emit!(self, "exit");
+    }
+
+    /// Exits if the launch has failed by now.
+    pub(super) fn exit_on_failure(&mut self) {
+        let status = self.argument(Argument::Status);
+        let failed = self.has_failed(status);
+        emit!(self, "@{failed} exit");
+    }
+
+    /// Fails unless `holds`.
+    pub(super) fn require(&mut self, holds: Reg, rule: Rule) {
+        self.fail_unless(holds, Code::Broke(rule));
+    }
+
+    fn fail_unless(&mut self, holds: Reg, code: Code) {
+        let broken = self.code.label();
+        emit!(self, "@!{holds} bra {broken}");
+        let hot = std::mem::take(&mut self.code.text);
+        self.code.mark(broken);
+        let (status, site) = (self.argument(Argument::Status), self.site_number());
+        emit!(self, "call graph_fail, ({status}, {}, {site}, {status}, 0, 0, 0)", code.number());
+        emit!(self, "exit");
+        self.code.cold += &std::mem::replace(&mut self.code.text, hot);
+        self.failure.records = true;
+    }
+
+    fn site_number(&mut self) -> Reg {
+        self.argument(Argument::Site(self.site.expect("code that can fail belongs to a statement")))
+    }
+
+    /// The statement to report for a panic of the next body.
+    pub(super) fn panic_site(&mut self) -> Reg {
+        (self.failure.records, self.failure.panics) = (true, true);
+        self.site_number()
+    }
+
+    /// Leaves in shared memory what the panic handler needs, since a body's functions have no parameter for it.
+    pub(super) fn prepare_for_panic(&mut self, site: Reg) {
+        let status = self.argument(Argument::Status);
+        self.code.text += &format!(
+            "{{ .reg .b32 %rank, %sites;\n{RANK}
+mov.u32 %sites, graph_sites; mad.lo.u32 %rank, %rank, 4, %sites; st.shared.b32 [%rank], {site};
+st.volatile.shared.b64 [graph_status], {status}; }}\n"
+        );
+    }
+
+    /// Ends a pass of a loop in a kernel. If that has no barrier to end the other threads, they watch for themselves.
+    pub(super) fn poll_in_loop(&mut self, has_barrier: bool) {
+        let clock = self.failure.clock.expect("a plan with a loop can fail");
+        let done = self.code.label();
+        let first = self.is_first();
+        if has_barrier {
+            emit!(self, "@!{first} bra {done}");
+        }
+        self.unless_recent(clock, "%clock", POLL_CYCLES, done);
+        self.exit_on_failure();
+        emit!(self, "@!{first} bra {done}");
+        self.poll();
+        self.code.mark(done);
+    }
+
+    /// Ends a pass of a WHILE node, in the one thread that sets its condition.
+    pub(super) fn poll_in_node(&mut self) {
+        let polled = self.failure.polled.expect("a plan with a loop can fail");
+        let done = self.code.label();
+        self.unless_recent(polled, "%globaltimer", POLL_TIME, done);
+        let status = self.argument(Argument::Status);
+        emit!(self, "st.relaxed.gpu.global.b64 [{status}+{}], {polled}", offset_of!(Status, polled));
+        self.poll();
+        self.code.mark(done);
+    }
+
+    /// Goes to `recent` if `timer` is within `period` of `last`, and otherwise sets `last` to it.
+    fn unless_recent(&mut self, last: Reg, timer: &str, period: u64, recent: Label) {
+        let bits = last.bits();
+        let now = self.code.compute(bits / 8, format_args!("mov.u{bits}"), timer);
+        let since = self.code.compute(bits / 8, format_args!("sub.u{bits}"), format_args!("{now}, {last}"));
+        let is_recent = self.code.test(format_args!("lt.u{bits}"), since, period);
+        emit!(self, "@{is_recent} bra {recent}");
+        self.code.copy(&[last], &[now]);
+    }
+
+    /// Reads the host's request to stop, which is slow.
+    fn poll(&mut self) {
+        let signals = self.signals();
+        let stop =
+            self.code.compute(4, "ld.volatile.global.b32", format_args!("[{signals}+{}]", offset_of!(Signals, stop)));
+        let goes_on = self.code.test("eq.u32", stop, 0);
+        self.fail_unless(goes_on, Code::Stopped);
+    }
+
+    pub(super) fn signals(&mut self) -> Reg {
+        let status = self.argument(Argument::Status);
+        self.code.compute(8, "ld.global.b64", format_args!("[{status}+{}]", offset_of!(Status, signals)))
+    }
+
+    /// Writes the function that records the first failure.
+    pub(super) fn failure_support(&self, text: &mut String) -> std::fmt::Result {
+        if self.failure.panics {
+            let threads = if self.program.shaped().is_some() { 1024 } else { self.program.threads };
+            writeln!(text, ".shared .align 8 .b64 graph_status;\n.shared .align 4 .b32 graph_sites[{threads}];")?;
+        }
+        if !self.failure.records {
+            return Ok(());
+        }
+        let [failed, signals] = [offset_of!(Status, failed), offset_of!(Status, signals)];
+        let [code, site, line, column] = [
+            offset_of!(Signals, code),
+            offset_of!(Signals, site),
+            offset_of!(Signals, line),
+            offset_of!(Signals, column),
+        ];
+        let [file_len, file] = [offset_of!(Signals, file_len), offset_of!(Signals, file)];
+        writeln!(
+            text,
+            ".func graph_fail(.reg .b64 %status, .reg .b32 %code, .reg .b32 %site, .reg .b64 %file, .reg .b32 %length, \
+.reg .b32 %line, .reg .b32 %column)
+{{
+.reg .pred %p; .reg .b16 %byte; .reg .b32 %claimed, %kept; .reg .b64 %signals, %from, %to;
+atom.global.exch.b32 %claimed, [%status+{failed}], 1;
+setp.ne.u32 %p, %claimed, 0;
+@%p ret;
+ld.global.b64 %signals, [%status+{signals}];
+min.u32 %kept, %length, {FILE_CAPACITY};
+st.global.b32 [%signals+{site}], %site;
+st.global.b32 [%signals+{line}], %line;
+st.global.b32 [%signals+{column}], %column;
+st.global.b32 [%signals+{file_len}], %kept;
+mad.wide.u32 %from, %length, 1, %file;
+mad.wide.u32 %to, %kept, 1, %signals;
+COPY:
+.pragma \"nounroll\";
+setp.eq.u64 %p, %to, %signals;
+@%p bra PUBLISH;
+sub.u64 %from, %from, 1;
+sub.u64 %to, %to, 1;
+ld.b8 %byte, [%from];
+st.global.b8 [%to+{file}], %byte;
+bra COPY;
+PUBLISH:
+st.release.sys.global.b32 [%signals+{code}], %code;
+ret;
+}}"
+        )
+    }
+}

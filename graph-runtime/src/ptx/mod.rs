@@ -1,0 +1,173 @@
+//! Writing the entry kernel of a program, around the bodies of the kernels that it calls.
+//!
+//! Addresses, lengths and values are arguments, so one text serves many nodes and survives updates.
+
+mod arguments;
+mod code;
+mod control;
+mod failure;
+mod memory;
+mod pass;
+mod paste;
+mod sync;
+mod term;
+
+use std::collections::{HashMap, HashSet};
+use std::fmt::Write;
+
+pub(crate) use arguments::{Argument, Arguments};
+use code::{Code, Reg, Value, emit};
+use indexmap::IndexSet;
+
+use crate::image::Item;
+use crate::plan::program::{self, Program, Scope};
+use crate::plan::{Plan, Schedule};
+use crate::site::Site;
+use crate::term::Slot;
+use crate::{Error, Result};
+
+/// A module with one entry.
+pub(crate) struct Kernel {
+    pub name: String,
+    pub text: String,
+    pub arguments: Arguments,
+    /// The bytes of dynamic shared memory that it needs.
+    pub shared: u64,
+    /// The bytes of device memory that it needs for its barriers: zero at first, and again after a failure.
+    pub scratch: u64,
+}
+
+/// Writes the kernels of one plan.
+pub(crate) struct Writer<'a> {
+    plan: &'a Plan,
+    /// The slots that any node writes.
+    written: HashSet<Slot>,
+    /// Whether a launch can fail or be cancelled, so that kernels have to look out for it.
+    can_fail: bool,
+}
+
+impl<'a> Writer<'a> {
+    pub fn new(plan: &'a Plan) -> Self {
+        let mut written = HashSet::new();
+        plan.walk(|node| written.extend(node.accesses().into_iter().filter(|it| it.writes).map(|it| it.resource)));
+        Self { plan, written, can_fail: failure::can_fail(plan) }
+    }
+
+    pub fn kernel(&self, program: &Program) -> Result<Kernel> {
+        let kernel = Emitter::new(self, program, false).finish()?;
+        let kernel = if kernel.arguments.fit_inline() { kernel } else { Emitter::new(self, program, true).finish()? };
+        let most = u64::from(self.plan.abilities.shared_memory) - failure::CONTEXT_BYTES;
+        if kernel.shared > most {
+            let name = &kernel.name;
+            return Err(Error::Unsupported(format!(
+                "`{name}` needs {} bytes of shared memory, and this GPU has {most}",
+                kernel.shared
+            )));
+        }
+        Ok(kernel)
+    }
+}
+
+/// The state of writing one kernel.
+struct Emitter<'a> {
+    writer: &'a Writer<'a>,
+    plan: &'a Plan,
+    program: &'a Program,
+    code: Code,
+    arguments: Arguments,
+    items: IndexSet<&'static Item>,
+    /// The slots that this kernel writes.
+    written: HashSet<Slot>,
+    thread: Reg,
+    block: Reg,
+    /// The statement that a failure here is reported for.
+    site: Option<Site>,
+    /// Uniform scalars, held elements, and the addresses of buffers that exchange names.
+    registers: HashMap<Slot, Vec<Value>>,
+    shared: memory::SharedMemory,
+    failure: failure::State,
+    sync: sync::State<'a>,
+}
+
+impl<'a> Emitter<'a> {
+    fn new(writer: &'a Writer<'a>, program: &'a Program, table: bool) -> Self {
+        let mut code = Code::default();
+        let (thread, block) = (code.reg(4), code.reg(4));
+        Self {
+            writer,
+            plan: writer.plan,
+            program,
+            arguments: Arguments::new(table),
+            items: IndexSet::new(),
+            written: program::accesses(&program.steps)
+                .into_iter()
+                .filter(|it| it.writes)
+                .map(|it| it.resource)
+                .collect(),
+            code,
+            thread,
+            block,
+            site: None,
+            registers: HashMap::new(),
+            shared: memory::SharedMemory::default(),
+            failure: failure::State::default(),
+            sync: sync::State::new(program.scope == Scope::Block),
+        }
+    }
+
+    fn finish(mut self) -> Result<Kernel> {
+        let program = self.program;
+        emit!(self, "mov.u32 {}, %tid.x", self.thread);
+        emit!(self, "mov.u32 {}, {}", self.block, if program.blocks == 1 { "0" } else { "%ctaid.x" });
+        // Every thread waits before it can exit, so this kernel's end implies its predecessor's.
+        if program.releases_early {
+            emit!(self, "griddepcontrol.launch_dependents");
+        }
+        if program.starts_early {
+            emit!(self, "griddepcontrol.wait");
+        }
+        self.watch_for_failure();
+        self.start_barriers();
+        self.start_renaming();
+        match program.shaped() {
+            Some(call) => self.shaped(call)?,
+            None => self.steps(&program.steps)?,
+        }
+        self.end_barriers();
+        emit!(self, "ret");
+        self.skipped();
+
+        let name = name(program);
+        let text = self.module(&name).expect("a string takes any text");
+        Ok(Kernel { name, text, arguments: self.arguments, shared: self.shared.size, scratch: self.sync.scratch_size })
+    }
+
+    fn module(&self, name: &str) -> Result<String, std::fmt::Error> {
+        // Instructions of sm_90 are used only with programmatic edges. The driver compiles for the real GPU either way.
+        let target = if self.plan.abilities.has_programmatic_edges() { 90 } else { 75 };
+        let mut text = format!(".version 8.0\n.target sm_{target}\n.address_size 64\n\n");
+        writeln!(text, ".extern .shared .align 32 .b8 {}[];", memory::SHARED)?;
+        if self.failure.sets_conditions && self.plan.schedule != Schedule::Eager {
+            writeln!(text, ".extern .func cudaGraphSetConditional(.param .b64 handle, .param .b32 value);")?;
+        }
+        self.failure_support(&mut text)?;
+        paste::items(&self.items, &mut text)?;
+        writeln!(text, "\n.visible .entry {name}({})", self.arguments.declaration())?;
+        if self.program.shaped().is_none() {
+            writeln!(text, ".maxntid {}, 1, 1", self.program.threads)?;
+        }
+        writeln!(text, "{{\n{}}}", self.code)?;
+        Ok(text)
+    }
+}
+
+/// The names of the first kernels that `program` calls, as profilers will show it.
+fn name(program: &Program) -> String {
+    let calls = program::passes(&program.steps).into_iter().flat_map(|pass| &pass.calls);
+    let names: IndexSet<_> = calls
+        .filter_map(|call| if let crate::checked::Work::Kernel(kernel) = call.work { Some(kernel.name) } else { None })
+        .collect();
+    let plain = |name: &&str| name.replace(|it: char| !it.is_ascii_alphanumeric(), "_");
+    let shown: Vec<_> = names.iter().take(6).map(plain).collect();
+    format!("graph_{}_{}", shown.join("__"), if names.len() > 1 { "fused" } else { "kernel" })
+}

@@ -1,0 +1,69 @@
+use std::fmt;
+use std::panic::Location;
+use std::sync::{Arc, LazyLock};
+
+use indexmap::IndexSet;
+use parking_lot::RwLock;
+
+/// A statement of a graph, in its author's words: its name, what it does, and where it is written.
+// It is a number in a table of the whole process, so that a kernel can report it after its graph has been replaced.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Site(u32);
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Description {
+    name: Option<Arc<str>>,
+    action: &'static str,
+    location: &'static Location<'static>,
+}
+
+static SITES: LazyLock<RwLock<IndexSet<Description>>> = LazyLock::new(RwLock::default);
+
+impl Site {
+    pub(crate) fn new(name: Option<Arc<str>>, action: &'static str, location: &'static Location<'static>) -> Self {
+        Self(SITES.write().insert_full(Description { name, action, location }).0 as u32)
+    }
+
+    pub(crate) fn number(self) -> u32 {
+        self.0
+    }
+
+    pub(crate) fn from_number(number: u32) -> Option<Self> {
+        ((number as usize) < SITES.read().len()).then_some(Self(number))
+    }
+
+    fn description(self) -> Description {
+        SITES.read()[self.0 as usize].clone()
+    }
+
+    /// The node's name, if it has one.
+    pub fn name(self) -> Option<Arc<str>> {
+        self.description().name
+    }
+
+    /// The kernel that the statement calls, or its keyword.
+    pub fn action(self) -> &'static str {
+        self.description().action
+    }
+
+    /// Where the statement is written.
+    pub fn location(self) -> &'static Location<'static> {
+        self.description().location
+    }
+}
+
+impl fmt::Display for Site {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Description { name, action, location } = self.description();
+        match name {
+            Some(name) => write!(f, "node `{name}` (`{action}` at {location})"),
+            None => write!(f, "`{action}` at {location}"),
+        }
+    }
+}
+
+impl fmt::Debug for Site {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}

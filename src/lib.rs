@@ -1,0 +1,11 @@
+//! GPU workflows written inline in Rust, checked at compile time, fused and run as CUDA graphs.
+
+/// The stock kernels.
+pub use device_kernels as kernels;
+pub use graph_device::{Pod, Value, Zeroable, bf16, f16};
+pub use graph_runtime::*;
+
+/// What most programs need: `use cuda_graph::prelude::*;`.
+pub mod prelude {
+    pub use graph_runtime::{Buffer, Device, Event, Executable, Graph, HostBuffer, Param, Scalar, Schedule, Update};
+}

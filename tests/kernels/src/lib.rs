@@ -1,0 +1,16 @@
+//! The kernels of the tests.
+
+#![no_std]
+#![allow(missing_docs)]
+
+mod elements;
+mod faults;
+mod shaped;
+mod teams;
+mod values;
+
+pub use elements::*;
+pub use faults::*;
+pub use shaped::*;
+pub use teams::*;
+pub use values::*;
