@@ -48,6 +48,7 @@ impl Lowering<'_> {
             Kind::Alloc(temporary) => self.alloc(slot(temporary), site),
             Kind::Free(temporary) => Fragment::chain(site, [Action::Free(slot(temporary))]),
             Kind::Empty => Fragment::chain(site, [Action::Empty]),
+            Kind::Group(body) => self.nested(body, site, scope),
             Kind::Child(child) => self.nested(child, site, Scope { broke: None, ..scope }),
             Kind::Branch { selector, arms, .. } => self.branch(selector, arms, site, scope),
             Kind::While { condition, body, tests_first } => self.while_loop(condition, body, *tests_first, site, scope),

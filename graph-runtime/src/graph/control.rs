@@ -76,6 +76,13 @@ impl GraphBuilder {
         self.add(Kind::Repeat { counter, start, end, body })
     }
 
+    /// `node name = for … { body }`: a block that is one statement to the block around it.
+    #[track_caller]
+    pub fn group(&mut self, body: GraphBuilder) -> Node {
+        let body = self.nest(body);
+        self.add(Kind::Group(body))
+    }
+
     /// `break`. It, and each statement that holds it, follows every earlier statement of its block and precedes every
     /// later one.
     #[track_caller]

@@ -106,6 +106,8 @@ pub(crate) enum Kind {
     },
     Break,
     Child(Nested),
+    /// Statements of this graph that count as one.
+    Group(Nested),
     Host(HostClosure, Vec<(Span, bool)>),
     Record(Event),
     Wait(Event),
@@ -136,6 +138,7 @@ impl Kind {
             Self::Repeat { .. } => "repeat",
             Self::Break => "break",
             Self::Child(_) => "graph",
+            Self::Group(_) => "for",
             Self::Host(..) => "host",
             Self::Record(_) => "record",
             Self::Wait(_) => "wait",
