@@ -27,30 +27,35 @@ pub trait IntoExpr<T> {
     fn into_expr(self) -> Expr<T>;
 }
 
+#[diagnostic::do_not_recommend]
 impl<T: Value> IntoExpr<T> for T {
     fn into_expr(self) -> Expr<T> {
         Expr::new(Term::constant(Type::of::<T>(), Bits::of(&self)))
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<T> IntoExpr<T> for Expr<T> {
     fn into_expr(self) -> Expr<T> {
         self
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<T> IntoExpr<T> for &Expr<T> {
     fn into_expr(self) -> Expr<T> {
         Expr::new(self.term.clone())
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<T> IntoExpr<T> for &Scalar<T> {
     fn into_expr(self) -> Expr<T> {
         Expr::new(Term::scalar(self.memory.ty, Input::Memory(self.memory.clone())))
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<T> IntoExpr<T> for &Param<T> {
     fn into_expr(self) -> Expr<T> {
         Expr::new(Term::new(self.initial.ty, Form::Param(Input::Param(self.initial.clone()))))

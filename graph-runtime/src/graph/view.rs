@@ -69,6 +69,7 @@ pub struct Operand(pub(crate) super::source::Argument<Input>);
 macro_rules! accept {
     ($($kind:ty),*; $argument:tt) => { $(accept!(@each $kind, $argument);)* };
     (@each $kind:ty, [$($argument:ty: |$this:ident| $operand:expr),*]) => {$(
+        #[diagnostic::do_not_recommend]
         impl<T: Value> Argument<$kind, Operand> for $argument {
             fn into_operand(self) -> Operand {
                 let $this = self;
@@ -91,6 +92,7 @@ accept!(kind::Mut<T>, kind::Atomics<T>, kind::Cells<T>; [
 
 macro_rules! accept_plain {
     ($($type:ty)*) => {$(
+        #[diagnostic::do_not_recommend]
         impl Argument<kind::ByValue<$type>, Operand> for $type {
             fn into_operand(self) -> Operand {
                 Operand(Expr::of(self).term.into())
@@ -100,24 +102,28 @@ macro_rules! accept_plain {
 }
 accept_plain!(bool u8 u16 u32 u64 usize i8 i16 i32 i64 isize f32 f64);
 
+#[diagnostic::do_not_recommend]
 impl<R: graph_device::Reduction> Argument<kind::Reduce<R>, Operand> for ViewMut<R::Value> {
     fn into_operand(self) -> Operand {
         Operand(self.span.into())
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<R: graph_device::Reduction> Argument<kind::Reduce<R>, Operand> for &mut Scalar<R::Value> {
     fn into_operand(self) -> Operand {
         Operand(self.view_mut().span.into())
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<T> Argument<kind::Row<T>, Operand> for Rows<T> {
     fn into_operand(self) -> Operand {
         Operand(super::source::Argument::Rows(self.span, self.width))
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<T, Owner> Argument<kind::RowMut<T, Owner>, Operand> for Rows<T, Write> {
     fn into_operand(self) -> Operand {
         Operand(super::source::Argument::Rows(self.span, self.width))
