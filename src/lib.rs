@@ -3,9 +3,12 @@
 /// The stock kernels.
 pub use device_kernels as kernels;
 pub use graph_device::{Pod, Value, Zeroable, bf16, f16};
+#[doc = include_str!("../docs/language.md")]
+pub use graph_macros::cuda_graph;
 pub use graph_runtime::*;
 
 /// What most programs need: `use cuda_graph::prelude::*;`.
 pub mod prelude {
+    pub use graph_macros::cuda_graph;
     pub use graph_runtime::{Buffer, Device, Event, Executable, Graph, HostBuffer, Param, Scalar, Schedule, Update};
 }

@@ -6,7 +6,7 @@ mod kernel;
 /// Describes a workflow of kernels, copies and control flow, and evaluates to a `Result<Graph, Error>`.
 ///
 /// Cycles, races and the other mistakes that tokens show are compile errors. The rest are found when the graph is
-/// built, and come back as the `Err`. The manual's page on the language lists every statement.
+/// built, and come back as the `Err`.
 #[proc_macro]
 pub fn cuda_graph(tokens: proc_macro::TokenStream) -> proc_macro::TokenStream {
     graph::cuda_graph(tokens.into()).into()

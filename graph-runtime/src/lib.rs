@@ -16,6 +16,7 @@ mod graph;
 mod health;
 mod image;
 #[doc(hidden)]
+#[allow(missing_docs)]
 pub mod macro_support;
 mod memory;
 mod param;

@@ -20,10 +20,10 @@ pub fn repeated_block(repeated: &For) -> TokenStream {
 fn builder(has_names: bool, statements: TokenStream) -> TokenStream {
     let (builder, names) = (local("builder"), local("names"));
     let start = has_names
-        .then(|| quote!(let mut #names: ::cuda_graph::__private::Names = ::core::default::Default::default();));
+        .then(|| quote!(let mut #names: ::cuda_graph::macro_support::Names = ::core::default::Default::default();));
     let finish = has_names.then(|| quote!(#names.connect(&mut #builder);));
     quote!({
-        let mut #builder = ::cuda_graph::__private::GraphBuilder::new();
+        let mut #builder = ::cuda_graph::macro_support::GraphBuilder::new();
         #start
         #statements
         #finish

@@ -47,7 +47,7 @@ pub fn conditional_loop(span: Span, repeated: &Loop) -> TokenStream {
     let source = &repeated.condition.source;
     let with = |others, variable| support(source, quote!(also_reads), quote!(#others, #variable));
     let variables = repeated.relies_on.iter().map(|variable| place(variable, false));
-    let proof = support(source, quote!(loop_ends), variables.fold(quote!(::cuda_graph::__private::Fixed), with));
+    let proof = support(source, quote!(loop_ends), variables.fold(quote!(::cuda_graph::macro_support::Fixed), with));
     quote!({
         if false {
             #proof;

@@ -20,9 +20,9 @@ pub fn graph(graph: &Block, errors: Option<syn::Error>) -> TokenStream {
     let (host, body) = (local("host"), block::block(graph));
     quote!({
         #errors
-        use ::cuda_graph::__private::Place as _;
-        let #host: ::cuda_graph::__private::HostSide = ::core::default::Default::default();
-        ::cuda_graph::__private::HostSide::build(&#host, #body)
+        use ::cuda_graph::macro_support::Place as _;
+        let #host: ::cuda_graph::macro_support::HostSide = ::core::default::Default::default();
+        ::cuda_graph::macro_support::HostSide::build(&#host, #body)
     })
 }
 
@@ -34,7 +34,7 @@ fn local(name: &str) -> Ident {
 
 /// A call of the support module's `function`, which rustc sees as standing where `source` does.
 fn support(source: &Excerpt, function: TokenStream, arguments: TokenStream) -> TokenStream {
-    let path = quote!(::cuda_graph::__private::#function).into_iter().map(|mut token| {
+    let path = quote!(::cuda_graph::macro_support::#function).into_iter().map(|mut token| {
         token.set_span(source.start);
         token
     });

@@ -103,7 +103,7 @@ fn foreign(span: Span, kernel: &Expr, shape: &Launch, arguments: &[Argument]) ->
         kernel => place(kernel, false),
     };
     let (shape, arguments) = (launch(span, shape), arguments.iter().map(argument));
-    let arguments = quote_spanned!(span=> [#(::cuda_graph::__private::ForeignArgument::from(#arguments)),*]);
+    let arguments = quote_spanned!(span=> [#(::cuda_graph::macro_support::ForeignArgument::from(#arguments)),*]);
     add(span, "foreign", quote!(#kernel, #shape, #arguments))
 }
 
@@ -111,15 +111,15 @@ fn launch(span: Span, launch: &Launch) -> TokenStream {
     let [grid, block] = [&launch.grid, &launch.block].map(|sizes| {
         let axes = ["x", "y", "z"].map(|axis| Ident::new(axis, span));
         let calls = axes.iter().zip(sizes.iter().map(size)).map(|(axis, size)| quote_spanned!(span=> #axis(#size)));
-        quote_spanned!(span=> ::cuda_graph::__private::Dim::#(#calls).*)
+        quote_spanned!(span=> ::cuda_graph::macro_support::Dim::#(#calls).*)
     });
     let shared_bytes = launch.shared_bytes.iter().map(size);
-    quote_spanned!(span=> ::cuda_graph::__private::Shape::new(#grid, #block) #(.shared(#shared_bytes))*)
+    quote_spanned!(span=> ::cuda_graph::macro_support::Shape::new(#grid, #block) #(.shared(#shared_bytes))*)
 }
 
 fn lend(span: Span, operands: &[Memory], method: &str, closure: &Expr) -> TokenStream {
     let (views, method) = (operands.iter().map(view), Ident::new(method, span));
-    quote_spanned!(span=> ::cuda_graph::__private::Lend((#(#views,)*)).#method(#closure))
+    quote_spanned!(span=> ::cuda_graph::macro_support::Lend((#(#views,)*)).#method(#closure))
 }
 
 fn assign(span: Span, left: &Target, operator: Option<BinOp>, right: &Value) -> TokenStream {

@@ -23,7 +23,7 @@ pub fn value(scalar: &Value) -> TokenStream {
         Form::Binary(left, operator, right) => binary(source, value(left), *operator, value(right)),
         Form::Cast(operand, to) => {
             let (span, operand) = (source.end, value(operand));
-            let function = quote_spanned!(source.start=> ::cuda_graph::__private::Expr::cast);
+            let function = quote_spanned!(source.start=> ::cuda_graph::macro_support::Expr::cast);
             quote_spanned!(span=> #function::<#to>(#operand))
         }
         Form::Select(test, then, otherwise) => select(source, test, then, otherwise),
@@ -87,7 +87,7 @@ fn select(source: &Excerpt, test: &Value, then: &Value, otherwise: &Value) -> To
     let sides = [(true, then), (false, otherwise)].map(|(outcome, side)| {
         let side = value(side);
         quote! {
-            if ::cuda_graph::__private::may_be(&#choice, #outcome) {
+            if ::cuda_graph::macro_support::may_be(&#choice, #outcome) {
                 ::core::option::Option::Some(#side)
             } else {
                 ::core::option::Option::None

@@ -1,0 +1,45 @@
+//! The operators of scalar expressions, with plain signatures.
+//!
+//! [`Expr`]'s own operators take anything that converts. Here both sides have one type, which rustc infers sooner and
+//! reports once.
+
+use crate::graph::{Bitwise, Expr, Integer, Numeric, Primitive, Real, Signed};
+
+macro_rules! operators {
+    ($($class:ident: $name:ident($($operand:ident),*) -> $result:ty = $body:expr;)*) => {$(
+        pub fn $name<T: $class>($($operand: Expr<T>),*) -> Expr<$result> {
+            $body
+        }
+    )*};
+}
+
+operators! {
+    Numeric: add(a, b) -> T = a + b;
+    Numeric: sub(a, b) -> T = a - b;
+    Numeric: mul(a, b) -> T = a * b;
+    Numeric: div(a, b) -> T = a / b;
+    Numeric: min(a, b) -> T = a.min(b);
+    Numeric: max(a, b) -> T = a.max(b);
+    Integer: rem(a, b) -> T = a % b;
+    Signed: neg(a) -> T = -a;
+    Signed: abs(a) -> T = a.abs();
+    Real: sqrt(a) -> T = a.sqrt();
+    Bitwise: not(a) -> T = !a;
+    Bitwise: bitand(a, b) -> T = a & b;
+    Bitwise: bitor(a, b) -> T = a | b;
+    Bitwise: bitxor(a, b) -> T = a ^ b;
+    Primitive: eq(a, b) -> bool = a.eq(b);
+    Primitive: ne(a, b) -> bool = a.ne(b);
+    Primitive: lt(a, b) -> bool = a.lt(b);
+    Primitive: le(a, b) -> bool = a.le(b);
+    Primitive: gt(a, b) -> bool = a.gt(b);
+    Primitive: ge(a, b) -> bool = a.ge(b);
+}
+
+pub fn shl<T: Integer, I: Integer>(value: Expr<T>, amount: Expr<I>) -> Expr<T> {
+    value << amount
+}
+
+pub fn shr<T: Integer, I: Integer>(value: Expr<T>, amount: Expr<I>) -> Expr<T> {
+    value >> amount
+}
