@@ -1,0 +1,10 @@
+use cuda_graph::{Graph, Result, cuda_graph};
+
+fn build() -> Result<Graph> {
+    cuda_graph! {
+        repeat 10 {}
+        repeat i in 0..=10 {}
+    }
+}
+
+fn main() {}

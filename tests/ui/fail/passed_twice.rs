@@ -1,0 +1,11 @@
+use cuda_graph::kernels::axpy;
+use cuda_graph::{Buffer, Graph, Result, cuda_graph};
+
+fn build(x: &mut Buffer<f64>, y: &mut Buffer<f64>) -> Result<Graph> {
+    cuda_graph! {
+        axpy(2.0, &x, &mut x);
+        copy(&y[0..4], &mut y[2..6]);
+    }
+}
+
+fn main() {}

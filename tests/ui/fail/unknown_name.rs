@@ -1,0 +1,13 @@
+use cuda_graph::kernels::scale;
+use cuda_graph::{Buffer, Graph, Result, cuda_graph};
+
+fn build(x: &mut Buffer<f64>, y: &mut Buffer<f64>) -> Result<Graph> {
+    cuda_graph! {
+        node first = fill(&mut x, 1.0);
+        node second = scale(2.0, &x, &mut y);
+        edge first -> secnod;
+        edge upload -> first;
+    }
+}
+
+fn main() {}

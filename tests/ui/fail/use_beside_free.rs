@@ -1,0 +1,11 @@
+use cuda_graph::{Buffer, Graph, Result, cuda_graph};
+
+fn build(x: &mut Buffer<f64>) -> Result<Graph> {
+    cuda_graph! {
+        let t = alloc::<f64>(8);
+        node keep = copy(&t, &mut x);
+        node release = free(t);
+    }
+}
+
+fn main() {}
