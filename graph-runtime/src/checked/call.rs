@@ -86,6 +86,7 @@ impl Lowering<'_> {
         };
         for (other_name, other, _) in counts.iter().filter(|(_, other, _)| other != len) {
             match len.as_word().zip(other.as_word()) {
+                Some(_) if self.just_reported(site) => {}
                 Some((len, other)) => self.report(
                     site,
                     format!("the lengths differ: {name} has {len} elements, and {other_name} has {other}"),

@@ -20,7 +20,8 @@ pub(crate) fn check(
 ) -> Checked {
     // Rebinding can give two slots one buffer. The first of them then stands for both.
     let mut first = HashMap::new();
-    let slots: Vec<_> = (0..inputs.len()).map(|at| *first.entry(&inputs[at].input).or_insert(Slot(at))).collect();
+    let slots: Vec<_> =
+        (0..inputs.len()).map(|at| *first.entry(inputs[at].input.identity()).or_insert(Slot(at))).collect();
     let mut lowering =
         Lowering { slots: inputs.iter().map(describe).collect(), names: HashSet::new(), disabled, problems };
     let root = lowering.block(source, Scope { slots: &slots, depth: 0, conditional: false, broke: None });
@@ -74,6 +75,11 @@ impl Lowering<'_> {
         if !self.problems.iter().rev().take(64).any(|known| known.site == site && known.message == message) {
             self.problems.push(Diagnostic { site, message, help: help.into() });
         }
+    }
+
+    /// Whether the last fault was at `site`, so that what follows from it need not be reported too.
+    pub fn just_reported(&self, site: Site) -> bool {
+        self.problems.last().is_some_and(|last| last.site == site)
     }
 
     pub fn label(&self, slot: Slot) -> String {

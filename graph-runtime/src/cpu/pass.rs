@@ -100,7 +100,8 @@ impl Partial {
         (target, reducer, site): (Slot, Reducer, Site),
     ) -> Result<Self> {
         // SAFETY: there are `count` aligned values.
-        guard(site, || Ok(unsafe { (reducer.fold)(values.as_mut_ptr(), count) }))?;
+        catch_panic(|| unsafe { (reducer.fold)(values.as_mut_ptr(), count) })
+            .map_err(|fault| Error::Failed { site, fault })?;
         Ok(Self { target, value: Aligned::holding(&values[..size]), reducer, site })
     }
 }

@@ -103,8 +103,9 @@ impl Loaded {
         }
         let scratch = start..reserve(0);
         let images: Vec<_> = images.into_iter().collect();
-        // SAFETY: our own PTX is well formed, and `foreign` makes its caller promise the same.
         let load = |((image, entry), site): ((Arc<[u8]>, String), _)| {
+            // SAFETY: our own PTX is well formed, and `foreign` makes its caller promise the same.
+
             unsafe { shared.gpu.function(image, &entry) }.map_err(|error| error.at(site))
         };
         let functions = if images.len() > 1 {

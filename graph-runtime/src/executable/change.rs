@@ -157,9 +157,10 @@ impl Executable {
     }
 
     fn update_to(&mut self, graph: Graph) -> Result<Update> {
-        let current: HashMap<_, _> = self.graph.inputs.iter().map(|bound| &bound.input).zip(&self.bindings.0).collect();
+        let current: HashMap<_, _> =
+            self.graph.inputs.iter().map(|bound| bound.input.identity()).zip(&self.bindings.0).collect();
         let binding = |bound: &crate::graph::Bound| {
-            current.get(&bound.input).map_or_else(|| Binding::initial(bound), |&it| it.clone())
+            current.get(&bound.input.identity()).map_or_else(|| Binding::initial(bound), |&it| it.clone())
         };
         let bindings = Bindings(graph.inputs.iter().map(binding).collect());
         self.replan(graph, bindings)

@@ -24,7 +24,7 @@ pub(crate) enum Input {
 }
 
 impl Input {
-    fn identity(&self) -> usize {
+    pub fn identity(&self) -> usize {
         match self {
             Self::Memory(memory) => Arc::as_ptr(memory).addr(),
             Self::Param(initial) => Arc::as_ptr(initial).addr(),

@@ -206,7 +206,8 @@ impl Grouper<'_> {
         let native = bodies.len() > 1 && self.abilities.has_switch(child_graphs);
         let parts: Vec<_> = match bodies.len() {
             0 => return block.push(site, after, Task::Empty, true),
-            2 if native && is_two_way(&selector) => vec![(Control::If, Some(0), bodies)],
+            // A named branch can be disabled, and only a SWITCH node can run no arm.
+            2 if native && is_two_way(&selector) && site.name().is_none() => vec![(Control::If, Some(0), bodies)],
             _ if native => vec![(Control::Switch, None, bodies)],
             _ => (0..).zip(bodies).map(|(arm, body)| (Control::If, Some(arm), vec![body])).collect(),
         };

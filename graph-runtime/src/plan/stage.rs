@@ -3,7 +3,7 @@
 //! A call joins a pass of its own extent if it shares data with that pass only element by element, and follows no
 //! later stage. Stages are numbered as they are made and only ever follow lower numbers, so fusing makes no cycle.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::program::{Pass, Step};
 use super::{Slots, Task, cost};
@@ -145,7 +145,9 @@ impl Fuser<'_> {
         matches!(&node.action, Action::Call(call) if node.enabled && self.can_share(call) && call.extent == zeros.extent && independent(zeros, call))
     }
 
-    fn join(&mut self, site: Site, after: Vec<usize>) -> Placed {
+    fn join(&mut self, site: Site, mut after: Vec<usize>) -> Placed {
+        let implied: HashSet<_> = after.iter().flat_map(|&stage| &self.stages[stage].after).collect();
+        after.retain(|stage| !implied.contains(stage));
         Placed::After(if after.len() > WIDEST_JOIN {
             vec![self.push(site, after, Body::Task(Task::Empty))]
         } else {

@@ -56,12 +56,10 @@ impl GpuEvent {
 impl Drop for GpuEvent {
     fn drop(&mut self) {
         let (raw, gpu) = (self.raw.expose_provenance(), self.gpu.clone());
-        // SAFETY: the driver keeps an event that is destroyed while in use until it completes.
         outside_closures(move || {
-            drop(
-                gpu.enter()
-                    .and_then(|()| unsafe { call!(cuEventDestroy_v2(std::ptr::with_exposed_provenance_mut(raw))) }),
-            )
+            let raw = std::ptr::with_exposed_provenance_mut(raw);
+            // SAFETY: the driver keeps an event that is destroyed while in use until it completes.
+            let _ = gpu.enter().and_then(|()| unsafe { call!(cuEventDestroy_v2(raw)) });
         });
     }
 }

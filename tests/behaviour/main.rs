@@ -1,0 +1,20 @@
+//! What graphs do when they run. Each test is written once, and [`setup::each`] runs it under every schedule.
+//!
+//! Tests that need a GPU are ignored; run them with `--include-ignored`.
+
+mod capture;
+mod changes;
+mod checks;
+mod control;
+mod driver;
+mod expressions;
+mod faults;
+mod kernels;
+mod lifetimes;
+mod memory;
+mod nodes;
+mod plans;
+mod random;
+mod setup;
+mod stock;
+mod teams;

@@ -1,0 +1,75 @@
+//! What the optimizer makes of typical graphs, for an H100.
+
+use cuda_graph::Result;
+use cuda_graph::kernels::*;
+use cuda_graph::prelude::*;
+
+use crate::setup::assert_mentions;
+
+fn explain(build: impl FnOnce(&Device) -> Result<Graph>) -> String {
+    let device = Device::cpu();
+    build(&device).unwrap().instantiate(&device).unwrap().explain()
+}
+
+fn count(text: &str, part: &str) -> usize {
+    text.matches(part).count()
+}
+
+#[test]
+fn a_chain_is_one_pass_that_never_stores_its_temporary() {
+    let plan = explain(|device| {
+        let (x, mut y) = (device.zeros::<f32>(1 << 20)?, device.zeros::<f32>(1 << 20)?);
+        cuda_graph! {
+            let t = alloc::<f32>(1 << 20);
+            for _k in 0..20 { add(&x, &y, &mut t); axpy(0.5, &t, &mut y); }
+        }
+    });
+    assert_eq!(
+        [count(&plan, "kernel of"), count(&plan, "pass over"), count(&plan, "t@registers")],
+        [1, 1, 41],
+        "{plan}"
+    );
+}
+
+#[test]
+fn conjugate_gradients_is_one_kernel_with_three_barriers_a_pass() {
+    let plan = explain(|device| {
+        let n = 1 << 16;
+        let (starts, cols, values) = (device.zeros(n + 1)?, device.zeros(5 * n)?, device.zeros::<f64>(5 * n)?);
+        let [mut x, mut r, mut p] = [device.zeros(n)?, device.zeros(n)?, device.zeros(n)?];
+        cuda_graph! {
+            let q = alloc::<f64>(n);
+            let rr = scalar(1.0_f64);
+            while rr > 0.0 {
+                let pq = scalar(0.0_f64);
+                let old = scalar(rr);
+                spmv(&starts, &cols, &values, &p, &mut q);
+                dot(&p, &q, &mut pq);
+                axpy(rr / pq, &p, &mut x);
+                axpy(-rr / pq, &q, &mut r);
+                dot(&r, &r, &mut rr);
+                xpby(&r, rr / old, &mut p);
+            }
+        }
+    });
+    assert_eq!([count(&plan, "kernel of"), count(&plan, "barrier"), count(&plan, "publishing")], [1, 3, 1], "{plan}");
+    assert_mentions(&plan, &["cooperative", "axpy(p@registers, x@registers), axpy(q@registers, r@registers)"]);
+}
+
+#[test]
+fn a_small_stencil_loop_lives_in_shared_memory_and_swaps_names() {
+    let plan = explain(|device| {
+        let [mut u, mut v] = [device.zeros::<f32>(1024)?, device.zeros(1024)?];
+        cuda_graph! { repeat _i in 0..100 { stencil3(0.3, 0.4, 0.3, &u, &mut v); swap(&mut u, &mut v); } }
+    });
+    assert_mentions(&plan, &["kernel of 1 x", "stencil3(u@shared, v@shared)", "exchange the names"]);
+}
+
+#[test]
+fn a_chain_of_stencils_overlaps_its_kernels_and_needs_no_swap() {
+    let plan = explain(|device| {
+        let [mut u, mut v] = [device.zeros::<f32>(1 << 16)?, device.zeros(1 << 16)?];
+        cuda_graph! { for _k in 0..10 { stencil3(0.3, 0.4, 0.3, &u, &mut v); swap(&mut u, &mut v); } }
+    });
+    assert_eq!([count(&plan, "kernel of"), count(&plan, "overlapping"), count(&plan, "swap")], [10, 9, 0], "{plan}");
+}

@@ -1,0 +1,163 @@
+//! A program as a graph, through `GraphBuilder`.
+
+use cuda_graph::prelude::*;
+use cuda_graph::{Counter, Expr, GraphBuilder, Lend, Result, View, ViewMut};
+use test_kernels::*;
+
+use super::model::State;
+use super::syntax::{Place, Real, Size, Statement};
+
+pub struct Memory {
+    pub buffers: Vec<Buffer<f64>>,
+    scalars: Vec<Scalar<f64>>,
+    ticks: Scalar<u32>,
+    bins: Buffer<u32>,
+    pinned: HostBuffer<f64>,
+    pub param: Param<f64>,
+    pub limit: Param<usize>,
+    counters: Vec<Expr<u32>>,
+}
+
+impl Memory {
+    pub fn new(device: &Device, state: &State) -> Result<Self> {
+        Ok(Self {
+            buffers: state.buffers.iter().map(|values| device.upload(values)).collect::<Result<_>>()?,
+            scalars: state.scalars.iter().map(|&value| device.scalar(value)).collect::<Result<_>>()?,
+            ticks: device.scalar(state.ticks)?,
+            bins: device.upload(&state.bins)?,
+            pinned: device.host_zeros(state.buffers[0].len())?,
+            param: Param::new(state.param),
+            limit: Param::new(state.limit),
+            counters: Vec::new(),
+        })
+    }
+
+    /// `like`, with the values that are in memory now.
+    pub fn read(&self, like: &State) -> Result<State> {
+        Ok(State {
+            buffers: self.buffers.iter().map(Buffer::to_vec).collect::<Result<_>>()?,
+            scalars: self.scalars.iter().map(Scalar::get).collect::<Result<Vec<_>>>()?.try_into().unwrap(),
+            ticks: self.ticks.get()?,
+            bins: self.bins.to_vec()?,
+            ..like.clone()
+        })
+    }
+
+    pub fn graph(&mut self, program: &[Statement]) -> Result<Graph> {
+        self.block(program).build()
+    }
+
+    fn block(&mut self, block: &[Statement]) -> GraphBuilder {
+        let mut builder = GraphBuilder::new();
+        block.iter().for_each(|statement| self.statement(&mut builder, statement));
+        builder
+    }
+
+    fn statement(&mut self, b: &mut GraphBuilder, statement: &Statement) {
+        match *statement {
+            Statement::Mix(ref a, x, y) => b.call(mix::call(self.real(a), self.view(x), self.view_mut(y))),
+            Statement::Stamp(ref a, y) => b.call(stamp::call(self.real(a), self.view_mut(y))),
+            Statement::Trade(x, y) => b.call(trade::call(self.view_mut(x), self.view_mut(y))),
+            Statement::Reach(x, y) => b.call(reach::call(self.view(x), self.view_mut(y))),
+            Statement::Total(x, scalar) => b.call(total::call(self.view(x), &mut self.scalars[scalar])),
+            Statement::TeamTotal(x, scalar) => b.call(team_total::call(self.view(x), &mut self.scalars[scalar])),
+            Statement::Extremes(x, low, high) => {
+                b.call(extremes::call(self.view(x), self.scalars[low].view_mut(), self.scalars[high].view_mut()))
+            }
+            Statement::Roll(x, y, width) => b.call(roll::call(self.view(x).rows(width), self.view_mut(y).rows(width))),
+            Statement::WarpRows(x, width, y) => b.call(warp_rows::call(self.view(x).rows(width), self.view_mut(y))),
+            Statement::Tally(x) => b.call(tally::call(self.view(x), &mut self.bins)),
+            Statement::Copy(x, y) => b.copy(self.view(x), self.view_mut(y)),
+            Statement::Bounce(x, y, negates) => {
+                let Place::View { len: Size::Fixed(len), .. } = x else { unreachable!() };
+                b.copy(self.view(x), self.pinned.view_mut().end(len));
+                if negates {
+                    b.host(
+                        Lend((self.pinned.view_mut().end(len),))
+                            .to_host(|values| values.iter_mut().for_each(|it| *it = -*it)),
+                    );
+                }
+                b.copy(self.pinned.view().end(len), self.view_mut(y))
+            }
+            Statement::Fill(y, ref value) => b.fill(self.view_mut(y), self.real(value)),
+            Statement::Swap(x, y) => b.swap(self.view_mut(x), self.view_mut(y)),
+            Statement::Assign(scalar, ref value) => b.assign(self.scalars[scalar].view_mut(), self.real(value)),
+            Statement::Store(buffer, index, ref value) => {
+                b.assign(self.buffers[buffer].view_mut().start(self.size(index)), self.real(value))
+            }
+            Statement::Tick => b.call(count_up::call(&mut self.ticks)),
+            Statement::If(ref arms, ref otherwise) => {
+                let arms: Vec<_> =
+                    arms.iter().map(|(condition, arm)| (self.real(condition).gt(0.0), self.block(arm))).collect();
+                b.if_else(arms, (!otherwise.is_empty()).then(|| self.block(otherwise)))
+            }
+            Statement::Match(ref arms) => {
+                let arms: Vec<_> = (0..).zip(arms).map(|(case, arm)| (vec![case], self.block(arm))).collect();
+                b.switch(Expr::of(&self.ticks) % 3, arms, None)
+            }
+            Statement::Repeat(passes, ref body) => {
+                let counter = Counter::new(0, passes);
+                self.counters.push(counter.value());
+                (b.repeat(counter, self.block(body)), self.counters.pop()).0
+            }
+            Statement::While(passes, tests_first, ref body) => {
+                let (_, mut done) = b.scalar(0_u32);
+                let mut body = self.block(body);
+                body.assign(done.view_mut(), Expr::of(&done) + 1);
+                let more = Expr::of(&done).lt(passes);
+                if tests_first { b.while_loop(more, body) } else { b.do_while(body, more) }
+            }
+            Statement::Break => b.break_loop(),
+            Statement::Temporary(len, frees, ref block) => {
+                let (node, temporary) = b.alloc(len);
+                self.buffers.push(temporary);
+                block.iter().for_each(|statement| self.statement(b, statement));
+                let temporary = self.buffers.pop().unwrap();
+                if frees { b.free(&temporary) } else { node }
+            }
+            Statement::Child(ref block) => b.graph(&self.graph(block).unwrap()),
+        };
+    }
+
+    fn size(&self, size: Size) -> Expr<usize> {
+        match size {
+            Size::Fixed(size) => Expr::of(size),
+            Size::Limit(most) => Expr::of(&self.limit).min(most),
+            Size::Ticks(most) => Expr::of(&self.ticks).cast::<usize>() * 7919 % (most + 1),
+            Size::Counter(counter, most) => self.counters[counter].clone().cast::<usize>().min(most),
+        }
+    }
+
+    fn real(&self, real: &Real) -> Expr<f64> {
+        match real {
+            Real::Constant(value) => Expr::of(*value),
+            Real::Param => Expr::of(&self.param),
+            Real::Scalar(scalar) => Expr::of(&self.scalars[*scalar]).max(-1e3).min(1e3),
+            Real::Element(buffer, index) => self.buffers[*buffer].at(self.size(*index)),
+            Real::Sum(a, b) => self.real(a) + self.real(b),
+            Real::Halved(a) => self.real(a) * -0.5,
+        }
+    }
+
+    fn bound<Mode>(&self, view: View<f64, Mode>, place: Place) -> View<f64, Mode> {
+        match place {
+            Place::View { start, len, .. } => view.start(self.size(start)).end(self.size(start) + self.size(len)),
+            Place::Scalar(_) => view,
+        }
+    }
+
+    fn view(&self, place: Place) -> View<f64> {
+        match place {
+            Place::View { buffer, .. } => self.bound(self.buffers[buffer].view(), place),
+            Place::Scalar(scalar) => self.scalars[scalar].view(),
+        }
+    }
+
+    fn view_mut(&mut self, place: Place) -> ViewMut<f64> {
+        let whole = match place {
+            Place::View { buffer, .. } => self.buffers[buffer].view_mut(),
+            Place::Scalar(scalar) => self.scalars[scalar].view_mut(),
+        };
+        self.bound(whole, place)
+    }
+}

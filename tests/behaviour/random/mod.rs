@@ -1,0 +1,83 @@
+//! Random graphs give the bits of a plain sequential model.
+//!
+//! `CUDA_GRAPH_TEST_GRAPHS` sets how many each test makes.
+
+mod build;
+mod generate;
+mod model;
+mod syntax;
+
+use cuda_graph::prelude::*;
+use cuda_graph::{Abilities, Result};
+
+use crate::setup::{Setup, each_of, noise};
+use build::Memory;
+use model::State;
+use syntax::Statement;
+
+fn check(first_seed: u64, default_count: u64, lengths: &[[usize; 2]]) {
+    let count = std::env::var("CUDA_GRAPH_TEST_GRAPHS").map_or(default_count, |count| count.parse().unwrap());
+    let best = Device::best().unwrap();
+    for seed in first_seed..first_seed + count {
+        let [n, m] = lengths[seed as usize % lengths.len()];
+        println!("seed {seed}, lengths {n} and {m}");
+        let lengths = [n, n, n, n, m, m];
+        let program = generate::program(seed, &lengths);
+        let start = State::new((0..).zip(lengths).map(|(at, len)| noise(len, seed + at)).collect());
+        let mut after_one = start.clone();
+        after_one.run(&program);
+        let mut after_two = State { param: 0.25, limit: n / 3, ..after_one.clone() };
+        after_two.run(&program);
+
+        let device = if best.is_gpu() || seed % 3 == 0 { best.clone() } else { Device::cpu_shuffled(seed) };
+        let device = if seed % 4 == 0 { device.limited_to(Abilities::OLDEST) } else { device };
+        each_of([device], |setup| compare(setup, &program, [&start, &after_one, &after_two]));
+    }
+}
+
+/// Launches twice, with new params, a rebound buffer and sometimes a whole update in between.
+fn compare(setup: &Setup, program: &[Statement], [start, first, second]: [&State; 3]) -> Result<()> {
+    let mut memory = Memory::new(&setup.device, start)?;
+    let mut executable = setup.instantiate(&memory.graph(program)?)?;
+    executable.launch()?.wait()?;
+    assert_eq!(memory.read(start)?.difference(first), None, "first launch of {program:#?}\n{}", executable.explain());
+
+    let fresh = setup.device.upload(&first.buffers[1])?;
+    let old = std::mem::replace(&mut memory.buffers[1], fresh);
+    if program.len() % 3 == 0 {
+        executable.update(&memory.graph(program)?)?;
+    } else {
+        executable.rebind(&old, &memory.buffers[1])?;
+    }
+    drop(old);
+    executable.set(&memory.param, second.param)?;
+    executable.set(&memory.limit, second.limit)?;
+    executable.launch()?.wait()?;
+    assert_eq!(
+        memory.read(second)?.difference(second),
+        None,
+        "second launch of {program:#?}\n{}",
+        executable.explain()
+    );
+    Ok(())
+}
+
+/// Several tests, so that they run in parallel.
+macro_rules! tests {
+    ($($name:ident: $seed:expr, $count:expr, $lengths:expr;)*) => {$(
+        #[test]
+        fn $name() {
+            check($seed * 1_000_000, $count, &$lengths);
+        }
+    )*};
+}
+
+tests! {
+    empty_and_tiny_buffers: 1, 30, [[0, 0], [1, 0], [1, 1], [2, 1], [7, 3]];
+    around_a_warp: 2, 30, [[31, 8], [32, 16], [33, 1], [100, 64]];
+    around_a_block: 3, 30, [[1023, 100], [1024, 256], [1025, 1024], [600, 200]];
+    around_the_largest_single_block: 4, 20, [[4096, 1000], [4097, 4096], [3000, 1], [2048, 2047]];
+    a_few_blocks: 5, 12, [[5000, 100], [16_384, 5000], [20_001, 64]];
+    most_of_a_gpu: 6, 6, [[65_536, 1000], [70_001, 65_536], [140_000, 33]];
+    around_the_lanes: 7, 3, [[262_144, 4096], [262_145, 100], [600_003, 300_000]];
+}

@@ -1,0 +1,63 @@
+//! The programs that are generated. Buffers, scalars and loop counters are numbered from the outermost scope.
+
+pub const SCALARS: usize = 3;
+pub const BINS: usize = 7;
+
+#[derive(Clone, Debug)]
+pub enum Real {
+    Constant(f64),
+    Param,
+    /// Clamped, since a reduction of nothing is infinite.
+    Scalar(usize),
+    Element(usize, Size),
+    Sum(Box<Real>, Box<Real>),
+    Halved(Box<Real>),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Size {
+    Fixed(usize),
+    /// The param `limit`, but at most this.
+    Limit(usize),
+    /// A multiple of the scalar `ticks`, modulo one more than this.
+    Ticks(usize),
+    /// A loop's counter, but at most this.
+    Counter(usize, usize),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Place {
+    View { buffer: usize, start: Size, len: Size },
+    Scalar(usize),
+}
+
+#[derive(Clone, Debug)]
+pub enum Statement {
+    Mix(Real, Place, Place),
+    Stamp(Real, Place),
+    Trade(Place, Place),
+    Reach(Place, Place),
+    Total(Place, usize),
+    TeamTotal(Place, usize),
+    Extremes(Place, usize, usize),
+    Roll(Place, Place, usize),
+    WarpRows(Place, usize, Place),
+    Tally(Place),
+    Copy(Place, Place),
+    /// Through pinned memory, and a closure if that is allowed here.
+    Bounce(Place, Place, bool),
+    Fill(Place, Real),
+    Swap(Place, Place),
+    Assign(usize, Real),
+    Store(usize, Size, Real),
+    Tick,
+    If(Vec<(Real, Vec<Statement>)>, Vec<Statement>),
+    Match(Vec<Vec<Statement>>),
+    Repeat(u32, Vec<Statement>),
+    /// The passes, and whether it tests before the first.
+    While(u32, bool, Vec<Statement>),
+    Break,
+    /// A temporary of this length, whether it is freed, and the statements that can use it.
+    Temporary(usize, bool, Vec<Statement>),
+    Child(Vec<Statement>),
+}

@@ -1,0 +1,83 @@
+//! The devices and schedules that every test runs under.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::Path;
+
+use cuda_graph::prelude::*;
+use cuda_graph::{Abilities, Result};
+
+pub struct Setup {
+    pub device: Device,
+    pub schedule: Schedule,
+}
+
+/// Runs `test` on [`Device::best`] under every schedule, with its own abilities and with the oldest ones. Where that is
+/// the CPU, it also runs with the blocks and nodes shuffled.
+pub fn each(test: impl Fn(&Setup) -> Result<()>) {
+    let best = Device::best().unwrap();
+    let shuffled = (!best.is_gpu()).then(|| Device::cpu_shuffled(7));
+    each_of([best.clone(), best.limited_to(Abilities::OLDEST)].into_iter().chain(shuffled), test);
+}
+
+/// The same on the first GPU, which must exist.
+pub fn each_on_gpu(test: impl Fn(&Setup) -> Result<()>) {
+    let gpu = Device::gpu(0).unwrap();
+    each_of([gpu.clone(), gpu.limited_to(Abilities::OLDEST)], test);
+}
+
+pub fn each_of(devices: impl IntoIterator<Item = Device>, test: impl Fn(&Setup) -> Result<()>) {
+    for (number, device) in devices.into_iter().enumerate() {
+        for schedule in Schedule::ALL {
+            println!("device {number} ({}), {schedule}", device.name());
+            test(&Setup { device: device.clone(), schedule }).unwrap();
+        }
+    }
+}
+
+impl Setup {
+    /// If `CUDA_GRAPH_TEST_PTX` names a folder, the plan's kernels are also written there, for `ptxas` to check.
+    pub fn instantiate(&self, graph: &Graph) -> Result<Executable> {
+        let executable = graph.instantiate_with(&self.device, self.schedule)?;
+        if let Some(folder) = std::env::var_os("CUDA_GRAPH_TEST_PTX") {
+            for text in graph.ptx(self.device.abilities(), self.schedule)? {
+                let mut hasher = DefaultHasher::new();
+                text.hash(&mut hasher);
+                std::fs::write(Path::new(&folder).join(format!("{:016x}.ptx", hasher.finish())), text).unwrap();
+            }
+        }
+        Ok(executable)
+    }
+
+    pub fn run(&self, graph: &Graph) -> Result<()> {
+        self.instantiate(graph)?.launch()?.wait()
+    }
+}
+
+/// Values of both signs with full mantissas, whose sum depends on its order.
+pub fn noise(len: usize, seed: u64) -> Vec<f64> {
+    let mut random = fastrand::Rng::with_seed(seed);
+    (0..len).map(|_| 200.0 * random.f64() - 100.0).collect()
+}
+
+/// The order of every sum, as the manual states it: lanes, then a tree of neighbours.
+pub fn ordered_sum(values: impl IntoIterator<Item = f64>) -> f64 {
+    let mut lanes = Vec::new();
+    for (at, value) in values.into_iter().enumerate() {
+        lanes.resize(lanes.len().max(at % (1 << 18) + 1), 0.0);
+        lanes[at % (1 << 18)] += value;
+    }
+    while lanes.len() > 1 {
+        lanes = lanes.chunks(2).map(|pair| pair[0] + pair.get(1).unwrap_or(&0.0)).collect();
+    }
+    lanes.first().copied().unwrap_or(0.0)
+}
+
+/// The error's text, which must exist.
+pub fn message<T>(result: Result<T>) -> String {
+    result.err().expect("this should have failed").to_string()
+}
+
+#[track_caller]
+pub fn assert_mentions(text: &str, parts: &[&str]) {
+    assert!(parts.iter().all(|part| text.contains(part)), "{text:?} should mention {parts:?}");
+}
