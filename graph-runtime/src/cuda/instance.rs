@@ -100,17 +100,19 @@ impl Instance {
         Ok(None)
     }
 
-    /// Gives `node` the command that `bindings` make of it.
-    pub fn refresh(&mut self, node: &Node, bindings: &Bindings) -> Result<()> {
+    /// Gives `node` the command that `bindings` make of it. Returns `false` if the driver cannot change it alone.
+    pub fn refresh(&mut self, node: &Node, bindings: &Bindings) -> Result<bool> {
         let Built { loaded, chosen, .. } = &self.current;
         loaded.shared.gpu.enter()?;
-        let (Some(command), Some(handle)) = (loaded.command(node, bindings, chosen)?, self.original.node(node.number))
+        let Some((command, handle)) = loaded.command(node, bindings, chosen)?.zip(self.original.node(node.number))
         else {
-            return Ok(());
+            return Ok(true);
         };
-        self.exec.set(handle, &command)?;
+        if !self.exec.set(handle, &command)? {
+            return Ok(false);
+        }
         self.current.enabled[node.number] = node.enabled && !command.is_empty();
-        self.enable(node.number)
+        self.enable(node.number).map(|()| true)
     }
 
     fn enable_as_built(&mut self) -> Result<()> {

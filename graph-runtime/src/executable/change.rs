@@ -9,6 +9,7 @@ use smallvec::SmallVec;
 use super::{Executable, runner};
 use crate::bindings::{Binding, Bindings};
 use crate::device::refuse_in_closure;
+use crate::graph::Bound;
 use crate::graph::source::Input;
 use crate::memory::Memory;
 use crate::term::{Bits, Slot};
@@ -33,15 +34,38 @@ impl Rebind {
     }
 }
 
+/// The slots that each input of a graph is bound to.
+#[derive(Default)]
+pub(super) struct SlotIndex(HashMap<usize, SmallVec<[Slot; 1]>>);
+
+impl SlotIndex {
+    pub fn new(graph: &Graph) -> Self {
+        let mut index = Self::default();
+        graph.inputs.iter().enumerate().for_each(|(at, bound)| index.add(&bound.input, Slot(at)));
+        index
+    }
+
+    fn of(&self, input: &Input) -> &[Slot] {
+        self.0.get(&input.identity()).map_or(&[], |slots| slots)
+    }
+
+    fn add(&mut self, input: &Input, slot: Slot) {
+        self.0.entry(input.identity()).or_default().push(slot);
+    }
+
+    fn remove(&mut self, input: &Input) {
+        self.0.remove(&input.identity());
+    }
+}
+
 impl Executable {
     /// Gives a param a new value. Only the nodes that use it are touched.
     pub fn set<T: Value>(&mut self, param: &Param<T>, value: T) -> Result<()> {
-        let slots = self.slots_of(&Input::Param(param.initial.clone()));
+        let slots = self.slots.of(&Input::Param(param.initial.clone()));
         if slots.is_empty() {
             return Err(Error::Usage("the graph does not use this `Param`".into()));
         }
-        let changes: SmallVec<[_; 2]> =
-            slots.into_iter().map(|slot| (slot, Binding::Param(Bits::of(&value)))).collect();
+        let changes: SmallVec<[_; 2]> = slots.iter().map(|&slot| (slot, Binding::Param(Bits::of(&value)))).collect();
         if !self.refresh(&changes)? {
             let mut bindings = Bindings::clone(&self.bindings);
             changes.into_iter().for_each(|(slot, binding)| bindings.0[slot.0] = binding);
@@ -63,32 +87,30 @@ impl Executable {
         let mut changes = SmallVec::<[_; 2]>::new();
         let mut alike = true;
         for (at, Rebind(old, new)) in replacements.iter().enumerate() {
-            let slots = self.slots_of(&Input::Memory(old.clone()));
             let is_replaced = |memory, among: &[Rebind]| among.iter().any(|other| Arc::ptr_eq(&other.0, memory));
+            let slots = self.slots.of(&Input::Memory(old.clone()));
             if slots.is_empty() || is_replaced(old, &replacements[..at]) {
-                return Err(Error::Usage(
-                    "the buffer to replace is not bound in this executable, or is replaced twice".into(),
-                ));
+                let message = "the buffer to replace is not bound in this executable, or is replaced twice";
+                return Err(Error::Usage(message.into()));
             }
-            let ((), allocation) = (old.allocation().map(drop)?, new.allocation()?);
-            let is_taken = !self.slots_of(&Input::Memory(new.clone())).is_empty() && !is_replaced(new, replacements)
-                || replacements[..at].iter().any(|other| Arc::ptr_eq(&other.1, new));
-            alike &= old.len == new.len && !is_taken && Arc::ptr_eq(&allocation.queue, &self.device.queue);
-            changes.extend(slots.into_iter().map(|slot| (slot, Binding::Memory(new.clone()))));
+            old.allocation()?;
+            let stays_bound = !self.slots.of(&Input::Memory(new.clone())).is_empty() && !is_replaced(new, replacements);
+            let is_shared = stays_bound || replacements[..at].iter().any(|other| Arc::ptr_eq(&other.1, new));
+            alike &= Arc::ptr_eq(&new.allocation()?.queue, &self.device.queue) && old.len == new.len && !is_shared;
+            changes.extend(slots.iter().map(|&slot| (slot, new.clone())));
         }
-        let bind = |graph_inputs: &mut Vec<crate::graph::Bound>| {
-            for (slot, binding) in &changes {
-                if let Binding::Memory(memory) = binding {
-                    graph_inputs[slot.0].input = Input::Memory(memory.clone());
-                }
+        let bindings: SmallVec<[_; 2]> =
+            changes.iter().map(|(slot, new)| (*slot, Binding::Memory(new.clone()))).collect();
+        if alike && self.refresh(&bindings)? {
+            changes.iter().for_each(|(slot, _)| self.slots.remove(&self.graph.inputs[slot.0].input));
+            for (slot, new) in changes {
+                self.graph.inputs[slot.0].input = Input::Memory(new);
+                self.slots.add(&self.graph.inputs[slot.0].input, slot);
             }
-        };
-        if alike && self.refresh(&changes)? {
-            bind(&mut self.graph.inputs);
             return Ok(Update::InPlace);
         }
         let mut inputs = self.graph.inputs.clone();
-        bind(&mut inputs);
+        changes.into_iter().for_each(|(slot, new)| inputs[slot.0].input = Input::Memory(new));
         self.update_to(Graph::check(self.graph.source.clone(), inputs, &self.disabled, Vec::new())?)
     }
 
@@ -125,16 +147,6 @@ impl Executable {
         Ok(update)
     }
 
-    fn slots_of(&self, input: &Input) -> SmallVec<[Slot; 2]> {
-        self.graph
-            .inputs
-            .iter()
-            .enumerate()
-            .filter(|(_, bound)| bound.input == *input)
-            .map(|(at, _)| Slot(at))
-            .collect()
-    }
-
     /// Makes `changes` by touching only the nodes concerned, if that is possible.
     fn refresh(&mut self, changes: &[(Slot, Binding)]) -> Result<bool> {
         refuse_in_closure()?;
@@ -149,7 +161,7 @@ impl Executable {
             return outcome;
         }
         slots.iter().zip(old).for_each(|(slot, binding)| bindings.0[slot.0] = binding);
-        if outcome.is_err() && runner.refresh(&slots, bindings).is_err() {
+        if runner.refresh(&slots, bindings).is_err() {
             // Some nodes may still point at the new buffers.
             std::mem::forget(changes.to_vec());
         }
@@ -157,10 +169,9 @@ impl Executable {
     }
 
     fn update_to(&mut self, graph: Graph) -> Result<Update> {
-        let current: HashMap<_, _> =
-            self.graph.inputs.iter().map(|bound| bound.input.identity()).zip(&self.bindings.0).collect();
-        let binding = |bound: &crate::graph::Bound| {
-            current.get(&bound.input.identity()).map_or_else(|| Binding::initial(bound), |&it| it.clone())
+        let binding = |bound: &Bound| match self.slots.of(&bound.input) {
+            [slot, ..] => self.bindings.0[slot.0].clone(),
+            [] => Binding::initial(bound),
         };
         let bindings = Bindings(graph.inputs.iter().map(binding).collect());
         self.replan(graph, bindings)
@@ -171,7 +182,7 @@ impl Executable {
         let plan = runner::plan(&graph, &bindings, &self.device, self.schedule)?;
         let (device, shared) = (self.device.clone(), self.shared.clone());
         let update = self.runner_mut().update(plan, &bindings, &device, shared.as_ref())?;
-        (self.graph, self.bindings) = (graph, Arc::new(bindings));
+        (self.slots, self.graph, self.bindings) = (SlotIndex::new(&graph), graph, Arc::new(bindings));
         self.stats.allocations += 1;
         *if update == Update::InPlace { &mut self.stats.updates } else { &mut self.stats.instantiations } += 1;
         Ok(update)

@@ -26,6 +26,7 @@ pub struct Executable {
     schedule: Schedule,
     /// With the buffers that are bound now.
     graph: Graph,
+    slots: change::SlotIndex,
     disabled: HashSet<Arc<str>>,
     /// Queued jobs share it.
     bindings: Arc<Bindings>,
@@ -71,6 +72,7 @@ impl Graph {
             device: device.clone(),
             schedule,
             graph: self.clone(),
+            slots: change::SlotIndex::new(self),
             disabled: HashSet::new(),
             bindings: Arc::new(bindings),
             runner: Some(runner),

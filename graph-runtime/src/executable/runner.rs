@@ -128,7 +128,7 @@ impl Runner {
         Ok(obstacle.map_or(Update::InPlace, Update::Reinstantiated))
     }
 
-    /// Tells just the nodes concerned that the bindings of `slots` changed. Returns `false`, having done nothing, if
+    /// Tells just the nodes concerned that the bindings of `slots` changed. Returns `false`, having stopped there, if
     /// one of them cannot be changed alone.
     pub fn refresh(&mut self, slots: &[Slot], bindings: &Bindings) -> Result<bool> {
         let dependents = self.dependents.get_or_insert_with(|| dependents(&self.plan));
@@ -144,7 +144,11 @@ impl Runner {
             return Ok(false);
         }
         if let Backend::Graph(instance) = &mut self.backend {
-            nodes().try_for_each(|node| instance.refresh(node, bindings).map_err(|error| error.at(node.site)))?;
+            for node in nodes() {
+                if !instance.refresh(node, bindings).map_err(|error| error.at(node.site))? {
+                    return Ok(false);
+                }
+            }
         }
         Ok(true)
     }

@@ -210,8 +210,16 @@ impl Exec {
         unsafe { call!(cuGraphLaunch(self.raw, self.stream.raw())) }
     }
 
-    /// Changes a node of the graph that this was instantiated from, for later launches.
-    pub fn set(&mut self, node: NodeHandle, command: &Command) -> Result<()> {
+    /// Changes a node of the graph that this was instantiated from, for later launches. Returns `false` if the driver
+    /// refuses, as it can for a copy that involves a memory node.
+    pub fn set(&mut self, node: NodeHandle, command: &Command) -> Result<bool> {
+        match self.set_params(node, command) {
+            Err(Error::Driver { code, .. }) if code == sys::CUresult::CUDA_ERROR_INVALID_VALUE as u32 => Ok(false),
+            result => result.map(|()| true),
+        }
+    }
+
+    fn set_params(&mut self, node: NodeHandle, command: &Command) -> Result<()> {
         let (exec, context) = (self.raw, self.stream.context());
         // SAFETY: the driver checks that the node is of this kind, and copies the parameters.
         unsafe {
