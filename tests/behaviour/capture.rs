@@ -1,5 +1,10 @@
 //! Stream capture and foreign kernels, which need a GPU.
 
+#![allow(
+    clippy::undocumented_unsafe_blocks,
+    reason = "each closure and kernel here touches only the views it is given"
+)]
+
 use std::sync::Arc;
 
 use cuda_graph::cudarc::driver::{CudaContext, CudaSlice, CudaStream, DriverError};
@@ -67,7 +72,8 @@ fn captured_work_runs_in_loops_and_in_either_arm() {
 fn a_closure_that_breaks_the_rules_is_an_error_that_names_its_node() {
     each_on_gpu(|it| {
         let mut x = it.device.zeros::<u32>(4)?;
-        let cases: [(fn(&Arc<CudaStream>) -> Result<(), DriverError>, &str); 4] = [
+        type Work = fn(&Arc<CudaStream>) -> Result<(), DriverError>;
+        let cases: [(Work, &str); 4] = [
             (|stream| stream.synchronize(), "could not be captured"),
             (
                 |stream| stream.fork().and_then(|fork| fork.alloc_zeros::<u8>(1)).map(std::mem::forget),

@@ -44,7 +44,7 @@ fn compare(setup: &Setup, program: &[Statement], [start, first, second]: [&State
 
     let fresh = setup.device.upload(&first.buffers[1])?;
     let old = std::mem::replace(&mut memory.buffers[1], fresh);
-    if program.len() % 3 == 0 {
+    if program.len().is_multiple_of(3) {
         executable.update(&memory.graph(program)?)?;
     } else {
         executable.rebind(&old, &memory.buffers[1])?;

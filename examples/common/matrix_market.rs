@@ -1,0 +1,81 @@
+//! Reading a square matrix from a Matrix Market file.
+//!
+//! `sprs` does the parsing. It trusts the file's sizes and stumbles over stray blank lines, so it gets only the lines
+//! that matter, after they have been counted.
+
+use std::ops::Neg;
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use sprs::num_kinds::{Pattern, PrimitiveKind};
+use sprs::num_matrixmarket::{MatrixMarketConjugate, MatrixMarketRead};
+use sprs::{CsMatI, TriMatI};
+
+/// Compressed sparse rows, with 32-bit indices.
+pub type Matrix = CsMatI<f64, u32>;
+
+/// The most rows that a file may promise beyond those that its entries could fill.
+const SPARE_ROWS: usize = 1 << 24;
+
+/// A pattern file's entries are ones, and repeated entries add up.
+pub fn read(path: &Path) -> Result<Matrix> {
+    let bytes = std::fs::read(path).with_context(|| format!("cannot read {path:?}"))?;
+    parse(&encoding_rs::UTF_8.decode(&bytes).0).with_context(|| format!("{path:?}"))
+}
+
+fn parse(text: &str) -> Result<Matrix> {
+    let mut lines = (1..).zip(text.lines().map(str::trim)).filter(|(_, line)| !line.is_empty());
+    let header = lines.next().context("the file is empty")?.1.to_lowercase();
+    let ["%%matrixmarket", "matrix", format, field, symmetry] = header.split_whitespace().collect::<Vec<_>>()[..]
+    else {
+        bail!("the first line is not like `%%MatrixMarket matrix coordinate real general`");
+    };
+    ensure!(format == "coordinate", "the format is `{format}`, and only `coordinate` is supported");
+    ensure!(
+        ["general", "symmetric", "skew-symmetric"].contains(&symmetry),
+        "the symmetry `{symmetry}` is not supported"
+    );
+
+    let mut lines = lines.filter(|(_, line)| !line.starts_with('%'));
+    let (number, sizes) = lines.next().context("the file is truncated: it ends before its sizes")?;
+    let Ok(&[rows, columns, count]) =
+        sizes.split_whitespace().map(str::parse).collect::<Result<Vec<usize>, _>>().as_deref()
+    else {
+        bail!("line {number} is not three sizes: rows, columns and entries");
+    };
+    let entries: Vec<(usize, &str)> = lines.collect();
+    ensure!(rows == columns, "the matrix is not square: it has {rows} rows and {columns} columns");
+    ensure!(entries.len() >= count, "the file is truncated: it promises {count} entries and has {}", entries.len());
+    ensure!(entries.len() == count, "the file has {} entries, more than the {count} that it promises", entries.len());
+    ensure!(count < 1 << 31, "the file has more entries than 32-bit indices allow");
+    ensure!(rows <= SPARE_ROWS.max(2 * count), "the file promises {rows} rows, and has only {count} entries");
+
+    let start = format!("%%matrixmarket matrix coordinate {field} {symmetry}");
+    let triplets = match field {
+        "real" => triplets(&start, &entries, |value: f64| value),
+        "integer" => triplets(&start, &entries, |value: i64| value as f64),
+        "pattern" => triplets(&start, &entries, |_: Pattern| 1.0),
+        _ => bail!("the field `{field}` is not supported: use real, integer or pattern"),
+    }?;
+    let mut matrix = TriMatI::<f64, u32>::with_capacity((rows, rows), triplets.len());
+    for (row, column, value) in triplets {
+        ensure!(row.max(column) < rows, "entry ({}, {}) is out of range for {rows} rows", row + 1, column + 1);
+        matrix.add_triplet(row, column, value);
+    }
+    Ok(matrix.to_csr())
+}
+
+fn triplets<N>(header: &str, entries: &[(usize, &str)], real: fn(N) -> f64) -> Result<Vec<(usize, usize, f64)>>
+where
+    N: PrimitiveKind + Clone + Neg<Output = N> + MatrixMarketRead + MatrixMarketConjugate,
+{
+    // With the largest sizes, no index makes sprs panic.
+    let mut text = format!("{header}\n{0} {0} {1}\n", usize::MAX, entries.len());
+    text.extend(entries.iter().flat_map(|(_, line)| [line, "\n"]));
+    let mut unread = text.as_bytes();
+    let Ok(matrix) = sprs::io::read_matrix_market_from_bufread::<N, usize, _>(&mut unread) else {
+        let (number, line) = entries[entries.len() - 1 - unread.iter().filter(|&&byte| byte == b'\n').count()];
+        return Err(anyhow!("line {number} is not an entry of this kind of matrix, with indices from 1: {line:.60?}"));
+    };
+    Ok(matrix.triplet_iter().map(|(value, (row, column))| (row, column, real(value.clone()))).collect())
+}

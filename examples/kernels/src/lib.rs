@@ -1,0 +1,7 @@
+//! The kernels of the examples. Each is also a plain function, which the examples use to check their results.
+
+#![no_std]
+
+pub mod adaptive;
+pub mod bfs;
+pub mod jacobi;

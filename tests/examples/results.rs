@@ -1,0 +1,84 @@
+//! What the examples print.
+
+use serde_json::{Value, json as value};
+
+use crate::{json, refusal, run};
+
+/// The results of an example, which must be the same under every schedule, and on the CPU device.
+fn agreed(example: &str, arguments: &[&str]) -> Value {
+    let ways =
+        [["--schedule", "optimized"], ["--schedule", "as-written"], ["--schedule", "eager"], ["--device", "cpu"]];
+    let [first, others @ ..] = ways.map(|way| {
+        let mut results = json(example, &[arguments, &way].concat());
+        results
+            .as_object_mut()
+            .unwrap()
+            .retain(|name, _| !["device", "microseconds", "reason"].contains(&name.as_str()));
+        results
+    });
+    others.iter().for_each(|other| assert_eq!(other, &first));
+    first
+}
+
+#[test]
+fn diamond() {
+    assert_eq!(agreed("diamond", &[])["value"], 5.0);
+    assert!(run("diamond", &["--device", "cpu"]).1.starts_with("device: CPU\n"));
+}
+
+#[test]
+fn cg_solves_a_poisson_problem() {
+    let results = agreed("cg", &["--size", "70"]);
+    assert_eq!((&results["rows"], &results["converged"]), (&value!(4900), &value!(true)));
+    assert!(results["residual"].as_f64().unwrap() < 1e-8);
+    assert!(
+        json("cg", &["--size", "70", "--tolerance", "1e-3"])["iterations"].as_u64() < results["iterations"].as_u64()
+    );
+}
+
+#[test]
+fn cg_fails_if_it_does_not_converge() {
+    let arguments = ["--size", "20", "--max-iterations", "3", "--json"];
+    assert!(refusal("cg", &arguments).contains("did not converge in 3 iterations"));
+    assert_eq!(serde_json::from_str::<Value>(&run("cg", &arguments).1).unwrap()["converged"], false);
+}
+
+#[test]
+fn jacobi_makes_few_passes_or_many() {
+    assert_eq!(agreed("jacobi", &["--tolerance", "0.1"])["passes"], 3);
+    assert_eq!(agreed("jacobi", &["--size", "40", "--tolerance", "0", "--max-passes", "2000"])["passes"], 2000);
+    let compared = json("jacobi", &["--size", "9", "--max-passes", "100", "--compare"]);
+    assert!(
+        ["host_loop", "graph_per_pass", "unrolled"].iter().all(|way| compared[format!("{way}_microseconds")].is_u64())
+    );
+}
+
+#[test]
+fn adaptive_accepts_and_rejects_steps() {
+    let results = agreed("adaptive", &["--size", "100"]);
+    assert!(results["accepted"].as_u64() > Some(100) && results["rejected"].as_u64() > Some(0));
+}
+
+#[test]
+fn pipeline() {
+    assert!(agreed("pipeline", &[])["checksum"].is_string());
+}
+
+#[test]
+fn update() {
+    assert_eq!(agreed("update", &[]), value!({ "in_place": 4, "reinstantiated": 1 }));
+}
+
+#[test]
+fn capture_says_that_it_needs_a_gpu() {
+    assert!(refusal("capture", &["--device", "cpu"]).contains("needs a GPU"));
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn capture() {
+    let checksum = |schedule| {
+        json("capture", &["--device", "gpu", "--schedule", schedule])["checksum"].as_str().unwrap().to_owned()
+    };
+    assert_eq!([checksum("as-written"), checksum("eager")], [checksum("optimized"), checksum("optimized")]);
+}
