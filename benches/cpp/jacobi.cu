@@ -1,0 +1,150 @@
+// `jacobi` and `jacobi-3`: a damped sweep (A), the greatest change and a copy back (B), and a test (C).
+#include "common/contest.cuh"
+#include "common/resident.cuh"
+
+constexpr float tolerance = 0;
+
+// Starts at zero. A change is never negative, so its bits compare as it does.
+struct Progress {
+  unsigned change[3], passes, arrivals;
+};
+
+// Pack `i` of the next grid. `n` and `width` count packs. The border stays as it is.
+template <class P>
+__device__ P relax(const P* u, int i, int n, int width) {
+  constexpr int last = P::width - 1;
+  const P here = u[i];
+  if (i < width || i + width >= n) return here;
+  const unsigned column = unsigned(i) % unsigned(width);
+  const P up = u[i - width], down = u[i + width];
+  const float left = u[i - 1].at[last], right = u[i + 1].at[0];
+  return P::of([&](int k) {
+    const float sides = (k > 0 ? here.at[k - 1] : left) + (k < last ? here.at[k + 1] : right) + up.at[k] + down.at[k];
+    const bool is_border = (k == 0 && column == 0) || (k == last && column == width - 1);
+    return is_border ? here.at[k] : 0.5f * here.at[k] + 0.125f * sides;
+  });
+}
+
+template <class P>
+__device__ unsigned greatest_change(unsigned so_far, P a, P b) {
+  for (int k = 0; k < P::width; k++) so_far = max(so_far, __float_as_uint(fabsf(a.at[k] - b.at[k])));
+  return so_far;
+}
+
+// Each warp leaves its greatest value in `parts`. After a barrier, `gather` gives a whole warp the block's.
+__device__ void scatter(unsigned change, unsigned* parts) {
+  change = __reduce_max_sync(~0u, change);
+  if (threadIdx.x % 32 == 0) parts[threadIdx.x / 32] = change;
+}
+__device__ unsigned gather(const unsigned* parts) {
+  return __reduce_max_sync(~0u, threadIdx.x % 32 < blockDim.x / 32 ? parts[threadIdx.x % 32] : 0);
+}
+
+template <class P>
+__global__ void sweep(Edge edge, int n, int width, const P* __restrict__ u, P* __restrict__ v) {
+  enter(edge);
+  FOR_EACH(i, n) v[i] = relax(u, i, n, width);
+}
+
+template <class P>
+__global__ void settle(Edge edge, int n, const P* __restrict__ v, P* __restrict__ u, Progress* progress) {
+  __shared__ unsigned parts[32];
+  enter(edge);
+  unsigned change = 0;
+  FOR_EACH(i, n) {
+    const P next = v[i];
+    change = greatest_change(change, next, u[i]);
+    u[i] = next;
+  }
+  scatter(change, parts);
+  __syncthreads();
+  if (threadIdx.x >= 32) return;
+  change = gather(parts);
+  if (threadIdx.x == 0) atomicMax(progress->change, change);
+}
+
+__global__ void test(Edge edge, Progress* progress, unsigned most, Condition again) {
+  enter(edge);
+  const float change = __uint_as_float(progress->change[0]);
+  again.set(++progress->passes < most && change >= tolerance);
+  progress->change[0] = 0;
+}
+
+// The whole loop, with one barrier a pass: the grids change places, and every thread repeats the test. One block
+// keeps both grids in shared memory.
+template <class P, Scope S>
+__global__ void __launch_bounds__(1024)
+    resident(int n, int width, P* grid, P* spare, Progress* progress, unsigned most) {
+  extern __shared__ float4 on_chip[];
+  __shared__ unsigned parts[2][32];
+  P *u = grid, *v = spare;
+  if constexpr (S == Scope::Block) {
+    u = reinterpret_cast<P*>(on_chip), v = u + n;
+    FOR_EACH(i, n) u[i] = grid[i];
+    __syncthreads();
+  }
+  Barrier<S> barrier{&progress->arrivals};
+  unsigned passes = 0, change;
+  do {
+    change = 0;
+    FOR_EACH(i, n) {
+      const P next = relax(u, i, n, width);
+      change = greatest_change(change, next, u[i]);
+      v[i] = next;
+    }
+    scatter(change, parts[passes % 2]);
+    __syncthreads();
+    change = gather(parts[passes % 2]);
+    if constexpr (S != Scope::Block) {
+      // Three slots take turns: one is filled, one is cleared, and one may still be read.
+      if (threadIdx.x == 0) atomicMax(progress->change + passes % 3, change);
+      if (thread_index() == 0) progress->change[(passes + 1) % 3] = 0;
+      barrier.wait_for_other_blocks();
+      change = progress->change[passes % 3];
+    }
+    P* const old = u;
+    u = v, v = old;
+  } while (++passes < most && __uint_as_float(change) >= tolerance);
+  if (u != grid) FOR_EACH(i, n) grid[i] = u[i];
+  if (thread_index() == 0) progress->passes = passes;
+}
+
+template <class P>
+void enter_all(Contest& contest, int width, int n, P* u, P* v, Progress* progress) {
+  contest.enter_kernels<P>([=](Queue& queue, int most) {
+    queue.do_while([&](Queue& body, Condition again) {
+      body.elements(sweep<P>, n, width, u, v);
+      body.reduction(settle<P>, n, v, u, progress);
+      body.one_thread(test, progress, most, again);
+    });
+  });
+  const auto enter_resident = [&](auto kernel, Residence where) {
+    if (!where.fits(kernel)) return;
+    contest.enter("cpp-resident", where.describe() + ", " + std::to_string(sizeof(P)) + "-byte accesses",
+                  [=](int most) { return where.graph(kernel, n, width, u, v, progress, most); });
+  };
+  for (int threads : {128, 256, 512, 1024}) {
+    const int needed = blocks_for(n, threads), cluster = std::min(needed, Residence::largest_cluster);
+    enter_resident(resident<P, Scope::Block>, {Scope::Block, 1, threads, int(2 * n * sizeof(P))});
+    if (needed <= 16 * cluster) enter_resident(resident<P, Scope::Cluster>, {Scope::Cluster, cluster, threads});
+    enter_resident(resident<P, Scope::Grid>, {Scope::Grid, std::min(needed, processors()), threads});
+    if (needed > processors()) {
+      enter_resident(resident<P, Scope::Grid>, {Scope::Grid, std::min(needed, 2 * processors()), threads});
+    }
+  }
+}
+
+void measure(const Case& what) {
+  const int n = what.size, width = what.width();
+  Array<float> first(input<float>(n, 1)), u(n), v(n);
+  Array<Progress> progress(1);
+  Contest contest(
+      what, [&] { u.copy_from(first), progress.clear(); },
+      [&] { return Outcome{.passes = progress.download()[0].passes}.add(u.download()); });
+  for_each_pack<float>(width, [&]<class P>(P) {
+    enter_all(contest, width / P::width, n / P::width, u.as<P>(), v.as<P>(), progress.data());
+  });
+  contest.run();
+}
+
+int main(int count, char** arguments) { return for_each_case(count, arguments, measure); }

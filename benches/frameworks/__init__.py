@@ -1,0 +1,1 @@
+"""The peers in PyTorch and JAX."""
