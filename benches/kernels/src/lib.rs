@@ -1,0 +1,24 @@
+//! The benchmark's kernels that are not stock ones.
+
+#![no_std]
+
+use graph_device::prelude::*;
+
+/// Copies `next` to `current`, and finds the greatest change.
+#[kernel]
+pub fn settle(next: &f32, current: &mut f32, change: Max<f32>) {
+    change.add(math::abs(*next - *current));
+    *current = *next;
+}
+
+/// Adds up the parts, of `len` values each, that lie one after another in `parts`.
+#[kernel]
+pub fn add_parts(i: Index, count: usize, len: usize, parts: &[f32], total: &mut f32) {
+    *total = (0..count).fold(0.0, |sum, part| sum + parts[part * len + i.get()]);
+}
+
+/// `x = x / (1 + |x|)`
+#[kernel]
+pub fn softsign(x: &mut f32) {
+    *x /= 1.0 + math::abs(*x);
+}

@@ -1,0 +1,1 @@
+"""Runs every system on every workload, checks that they agree, and reports."""

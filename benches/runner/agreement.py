@@ -1,0 +1,34 @@
+"""Whether every system computed the same thing."""
+
+import math
+from collections.abc import Iterator
+
+from .suite import CASES, Row, by_case, format_size
+
+F32_TOLERANCE = 1e-5
+F64_TOLERANCE = 1e-9
+
+
+def distance(row: Row, reference: Row) -> float:
+    """The relative distance between two sketches, which estimates that between the results in the 2-norm."""
+    sums = [*row["sketch"], *reference["sketch"]]
+    if not all(value is not None and math.isfinite(value) for value in sums) or not any(reference["sketch"]):
+        return math.inf
+    return math.dist(row["sketch"], reference["sketch"]) / math.hypot(*reference["sketch"])
+
+
+def disagreements(rows: list[Row]) -> Iterator[str]:
+    """Compares each system with the first that ran the same case. Our schedules come first."""
+    passes = {(case.workload, case.size): case.passes for case in CASES}
+    for (workload, size), systems in by_case(rows).items():
+        tolerance = F64_TOLERANCE if workload == "cg" else F32_TOLERANCE
+        first, reference = next(iter(systems.items()))
+        expected = passes[workload, size]
+        for system, row in systems.items():
+            what = f"{workload} {format_size(size)}: {system}"
+            if row.get("passes") not in (None, expected):
+                yield f"{what} made {row['passes']} passes, not {expected}"
+            if (gap := distance(row, reference)) > tolerance:
+                yield f"{what} is {gap:.1e} from {first}, and the tolerance is {tolerance:.0e}"
+            elif "bits" in row and row["bits"] != reference["bits"]:
+                yield f"{what} does not have the bits of {first}"

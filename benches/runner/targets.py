@@ -1,0 +1,67 @@
+"""How many times faster than its peers each of our schedules should be."""
+
+from dataclasses import dataclass
+
+from .suite import KI, MI, WORKLOADS, Row, by_case, format_size
+
+
+@dataclass(frozen=True)
+class Target:
+    workloads: tuple[str, ...]
+    smallest: int
+    largest: int
+    ratio: float
+    peers: tuple[str, ...]
+    """The fastest of them counts."""
+    system: str = "optimized"
+
+
+TARGETS = [
+    Target(("chain",), KI, 16 * MI, 10, ("cpp-graph",)),
+    Target(("chain",), KI, 16 * MI, 0.9, ("cpp-fused",)),
+    Target(("jacobi",), 32**2, 512**2, 2, ("cpp-graph",)),
+    Target(("jacobi",), 32**2, 512**2, 0.85, ("cpp-resident",)),
+    Target(("jacobi",), 1024**2, 1024**2, 1.5, ("cpp-graph",)),
+    Target(("jacobi",), 4096**2, 4096**2, 0.97, ("cpp-graph",)),
+    Target(("jacobi-3",), 32**2, 512**2, 1.3, ("cpp-graph",)),
+    Target(("cg",), KI, 64 * KI, 2, ("cpp-graph",)),
+    Target(("cg",), KI, 64 * KI, 5, ("cublas",)),
+    Target(("cg",), KI, 64 * KI, 1.5, ("cpp-fused",)),
+    Target(("cg",), 64 * KI + 1, 4 * MI, 0.97, ("cpp-fused",)),
+    Target(("branch",), KI, 64 * KI, 4, ("cpp-graph",)),
+    Target(("stencil",), KI, KI, 3, ("cpp-graph",)),
+    Target(("stencil",), KI + 1, 16 * MI, 0.97, ("cpp-graph",)),
+    Target(("fanout",), KI, KI, 2, ("cpp-graph",)),
+    Target(("fanout",), KI + 1, MI, 0.97, ("cpp-graph",)),
+    Target(("request",), KI, 64 * KI, 1.5, ("cpp-graph",)),
+    Target(("jacobi", "cg"), KI, 64 * KI, 4, ("torch", "jax")),
+    Target(tuple(WORKLOADS), KI, 16 * MI, 0.95, ("as-written",)),
+    Target(tuple(WORKLOADS), KI, 16 * MI, 0.95, ("cpp-plain",), system="as-written"),
+]
+
+
+def verdicts(rows: list[Row]) -> list[Row]:
+    """A row for each target and workload whose systems all ran. A `!` marks each size that misses."""
+    cases = by_case(rows)
+    table = []
+    for target in TARGETS:
+        for workload in target.workloads:
+            ratios = {
+                size: min(systems[peer]["median_us"] for peer in target.peers) / systems[target.system]["median_us"]
+                for (name, size), systems in cases.items()
+                if name == workload
+                and target.smallest <= size <= target.largest
+                and systems.keys() >= {target.system, *target.peers}
+            }
+            if not ratios:
+                continue
+            cells = [f"{format_size(size)} {it:.2f}{'!' * (it < target.ratio)}" for size, it in ratios.items()]
+            table.append(
+                {
+                    "workload": workload,
+                    "target": f"{target.system} {target.ratio}x {' and '.join(target.peers)}",
+                    "verdict": "met" if min(ratios.values()) >= target.ratio else "MISSED",
+                    "ratio by size": ", ".join(cells),
+                }
+            )
+    return table

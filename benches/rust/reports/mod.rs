@@ -1,0 +1,39 @@
+//! The reports beside the main table. Each line is one row of a table.
+
+mod allocations;
+mod arrivals;
+mod costs;
+mod filter;
+mod lifecycle;
+mod plain;
+mod raw;
+mod shapes;
+mod updates;
+
+use anyhow::Result;
+use clap::ValueEnum;
+use cuda_graph::Device;
+
+use crate::options::Options;
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Report {
+    Lifecycle,
+    Updates,
+    Shapes,
+    Arrivals,
+    Costs,
+}
+
+impl Report {
+    pub fn run(self, device: &Device, options: &Options) -> Result<()> {
+        let report = match self {
+            Self::Lifecycle => return crate::for_each_case(device, options, lifecycle::report),
+            Self::Updates => updates::report,
+            Self::Shapes => shapes::report,
+            Self::Arrivals => arrivals::report,
+            Self::Costs => costs::report,
+        };
+        options.schedules().try_for_each(|schedule| report(device, schedule, options.seconds))
+    }
+}

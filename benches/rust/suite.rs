@@ -1,0 +1,68 @@
+//! The cases and systems of `suite.json`.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::LazyLock;
+
+use clap::ValueEnum;
+use serde::{Deserialize, Serialize};
+
+pub static SUITE: LazyLock<Suite> =
+    LazyLock::new(|| serde_json::from_str(include_str!("../suite.json")).expect("suite.json is well formed"));
+
+#[derive(Clone, Copy, PartialEq, Deserialize, Serialize, ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    Chain,
+    Jacobi,
+    #[serde(rename = "jacobi-3")]
+    #[value(name = "jacobi-3")]
+    Jacobi3,
+    Cg,
+    Branch,
+    Stencil,
+    Fanout,
+    Request,
+}
+
+#[derive(Clone, Copy)]
+pub struct Case {
+    pub workload: Kind,
+    pub size: usize,
+    /// How many calls, iterations, branches or stages.
+    pub passes: usize,
+}
+
+#[derive(Deserialize)]
+pub struct Suite {
+    /// By group.
+    systems: BTreeMap<String, Vec<String>>,
+    cases: Vec<Series>,
+}
+
+#[derive(Deserialize)]
+struct Series {
+    workload: Kind,
+    passes: usize,
+    sizes: Vec<usize>,
+}
+
+impl Suite {
+    pub fn cases(&self) -> impl Iterator<Item = Case> {
+        self.cases
+            .iter()
+            .flat_map(|it| it.sizes.iter().map(|&size| Case { workload: it.workload, size, passes: it.passes }))
+    }
+
+    /// Those of the groups, and of their systems.
+    pub fn system_names(&self) -> impl Iterator<Item = &str> {
+        self.systems.keys().chain(self.systems.values().flatten()).map(String::as_str)
+    }
+}
+
+impl fmt::Display for Case {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.workload.serialize(&mut *f)?;
+        write!(f, " {}", self.size)
+    }
+}

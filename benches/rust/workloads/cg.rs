@@ -1,0 +1,95 @@
+//! `cg`: conjugate gradients with a diagonal preconditioner, on the 2-D Poisson matrix.
+
+use cuda_graph::Result;
+use cuda_graph::kernels::{axpy, dot, mul, spmv, xpby};
+use cuda_graph::prelude::*;
+
+use super::Workload;
+use crate::data::{Outcome, input};
+
+const DIAGONAL: f64 = 4.0;
+
+pub struct Cg {
+    most: u32,
+    a: Matrix,
+    inverse_diagonal: Buffer<f64>,
+    b: Buffer<f64>,
+    x: Buffer<f64>,
+    passes: Scalar<u32>,
+}
+
+struct Matrix {
+    starts: Buffer<u32>,
+    columns: Buffer<u32>,
+    values: Buffer<f64>,
+}
+
+impl Cg {
+    pub fn new(device: &Device, n: usize, most: usize) -> Result<Self> {
+        Ok(Self {
+            most: most as u32,
+            a: poisson(device, n.isqrt())?,
+            inverse_diagonal: device.upload(&vec![1.0 / DIAGONAL; n])?,
+            b: device.upload(&input(n, 1))?,
+            x: device.zeros(n)?,
+            passes: device.scalar(0)?,
+        })
+    }
+}
+
+impl Workload for Cg {
+    fn graph(&mut self) -> Result<Graph> {
+        let (n, most, tolerance) = (self.b.len(), self.most, Param::new(0.0f64));
+        let Self { a, inverse_diagonal, b, x, passes, .. } = self;
+        cuda_graph! {
+            let r = alloc::<f64>(n);
+            let z = alloc::<f64>(n);
+            let p = alloc::<f64>(n);
+            let q = alloc::<f64>(n);
+            let rz = scalar(0.0f64);
+            let next_rz = scalar(0.0f64);
+            let pq = scalar(0.0f64);
+            let rr = scalar(0.0f64);
+            fill(&mut x, 0.0);
+            copy(&b, &mut r);
+            mul(&inverse_diagonal, &r, &mut p);
+            dot(&r, &p, &mut rz);
+            passes = 0;
+            do {
+                spmv(&a.starts, &a.columns, &a.values, &p, &mut q);
+                dot(&p, &q, &mut pq);
+                axpy(rz / pq, &p, &mut x);
+                axpy(-rz / pq, &q, &mut r);
+                dot(&r, &r, &mut rr);
+                mul(&inverse_diagonal, &r, &mut z);
+                dot(&r, &z, &mut next_rz);
+                xpby(&z, next_rz / rz, &mut p);
+                rz = next_rz;
+                passes += 1;
+            } while rr >= tolerance && passes < most;
+        }
+    }
+
+    fn reset(&mut self) -> Result<Graph> {
+        cuda_graph! { fill(&mut self.x, 0.0); }
+    }
+
+    fn outcome(&self) -> Result<Outcome> {
+        Ok(Outcome::of(&self.x.to_vec()?).after(self.passes.get()?))
+    }
+}
+
+fn poisson(device: &Device, width: usize) -> Result<Matrix> {
+    let n = width * width;
+    let (mut starts, mut columns, mut values) = (vec![0], Vec::new(), Vec::new());
+    for row in 0..n {
+        let (left, right) = ((row % width > 0).then(|| row - 1), (row % width + 1 < width).then_some(row + 1));
+        let (up, down) = (row.checked_sub(width), (row + width < n).then_some(row + width));
+        for column in [up, left, Some(row), right, down].into_iter().flatten() {
+            columns.push(column as u32);
+            values.push(if column == row { DIAGONAL } else { -1.0 });
+        }
+        starts.push(columns.len() as u32);
+    }
+    Ok(Matrix { starts: device.upload(&starts)?, columns: device.upload(&columns)?, values: device.upload(&values)? })
+}

@@ -1,0 +1,40 @@
+//! The workloads, as a user would write them: small kernels, none fused by hand.
+
+mod branch;
+mod cg;
+mod chain;
+mod fanout;
+mod jacobi;
+mod request;
+mod stencil;
+
+use cuda_graph::Result;
+use cuda_graph::prelude::*;
+
+use crate::data::Outcome;
+use crate::suite::{Case, Kind};
+
+pub trait Workload {
+    /// The graph that is timed.
+    fn graph(&mut self) -> Result<Graph>;
+    /// A graph that restores the inputs and wipes the results.
+    fn reset(&mut self) -> Result<Graph>;
+    fn outcome(&self) -> Result<Outcome>;
+}
+
+/// Allocates a case's buffers. They hold its inputs after a reset.
+pub fn new(device: &Device, Case { workload, size, passes }: Case) -> Result<Box<dyn Workload>> {
+    Ok(match workload {
+        Kind::Chain => Box::new(chain::Chain::new(device, size, passes)?),
+        Kind::Jacobi | Kind::Jacobi3 => Box::new(jacobi::Jacobi::new(device, size, passes)?),
+        Kind::Cg => Box::new(cg::Cg::new(device, size, passes)?),
+        Kind::Branch => Box::new(branch::Branch::new(device, size, passes)?),
+        Kind::Stencil => Box::new(stencil::Stencil::new(device, size, passes)?),
+        Kind::Fanout => Box::new(fanout::Fanout::new(device, size, passes)?),
+        Kind::Request => Box::new(request::Request::new(device, size, passes)?),
+    })
+}
+
+pub fn resetter(device: &Device, workload: &mut dyn Workload) -> Result<Executable> {
+    workload.reset()?.instantiate_with(device, Schedule::AsWritten)
+}
