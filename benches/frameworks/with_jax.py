@@ -1,5 +1,6 @@
 """The whole loop is one `jit` around a `while_loop`, with and without XLA's conditional graph nodes."""
 
+import os
 from collections.abc import Iterator
 from typing import Any
 
@@ -41,5 +42,6 @@ def variants(workload: str, size: int, most: int) -> Iterator[Variant]:
 
 
 if __name__ == "__main__":
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     jax.config.update("jax_enable_x64", True)
     main(variants)
