@@ -20,7 +20,8 @@ const SPARE_ROWS: usize = 1 << 24;
 /// A pattern file's entries are ones, and repeated entries add up.
 pub fn read(path: &Path) -> Result<Matrix> {
     let bytes = std::fs::read(path).with_context(|| format!("cannot read {path:?}"))?;
-    parse(&encoding_rs::UTF_8.decode(&bytes).0).with_context(|| format!("{path:?}"))
+    let text = encoding_rs::UTF_8.decode(&bytes).0.replace("\r\n", "\n").replace('\r', "\n");
+    parse(&text).with_context(|| format!("{path:?}"))
 }
 
 fn parse(text: &str) -> Result<Matrix> {

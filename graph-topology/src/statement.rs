@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 /// A read or a write of part of a resource.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Access<R> {
     /// What is touched. Different resources never overlap.
     pub resource: R,

@@ -20,7 +20,7 @@ fn one_matrix_gives_one_result_however_it_is_saved() {
         SYMMETRIC.replace('\n', "\r\n"),
         SYMMETRIC.replace(' ', "\t"),
         SYMMETRIC.replace('\n', " \n\n% a comment\n  "),
-        SYMMETRIC.to_uppercase(),
+        SYMMETRIC.to_uppercase().replace('\n', "\r"),
         SYMMETRIC.trim_end().to_owned(),
         SYMMETRIC.replace("real", "integer"),
         SYMMETRIC.replace("symmetric", "general").replace("3 3 5", "3 3 7") + "1 2 -1\n2 3 -2.0e0\n",

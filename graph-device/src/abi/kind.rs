@@ -65,6 +65,10 @@ macro_rules! kind {
 const fn parameter<T>(role: Role) -> Parameter {
     assert!(size_of::<T>() > 0, "a kernel's parameter cannot be of a zero-sized type");
     assert!(align_of::<T>() <= 32, "a kernel's parameter can be aligned to at most 32 bytes");
+    assert!(
+        !matches!(role, Role::Reduce(_)) || size_of::<T>() <= 256,
+        "a reduction's value can have at most 256 bytes"
+    );
     Parameter { role, size: size_of::<T>() }
 }
 

@@ -1,15 +1,9 @@
 //! What each form reads and writes.
 
-use std::ops::Range;
-
 use super::{Action, Assign, Call, Effect, EffectKind, Node, Operand, View};
 use crate::term::{Form, Slot, Term};
 
 pub(crate) type Access = graph_topology::Access<Slot>;
-
-pub(crate) fn overlap(a: &Range<u64>, b: &Range<u64>) -> bool {
-    a.start.max(b.start) < a.end.min(b.end)
-}
 
 fn at(slot: Slot, index: &Term, writes: bool) -> Access {
     Access { resource: slot, range: index.as_word().map_or(0..u64::MAX, |at| at..at + 1), writes }

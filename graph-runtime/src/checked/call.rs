@@ -4,7 +4,7 @@ use graph_device::abi::{Kernel, Role};
 
 use super::block::Fragment;
 use super::lower::{Lowering, Scope};
-use super::{Action, Assign, Call, Extent, Operand, Origin, Work, overlap};
+use super::{Action, Assign, Call, Extent, Operand, Origin, Work};
 use crate::Rule;
 use crate::graph::source::{Argument, LaunchShape, Shape, Span};
 use crate::site::Site;
@@ -137,16 +137,13 @@ impl Lowering<'_> {
 
         // Arguments are evaluated before the call. Each thread evaluates its own, so one that reads what other threads
         // write has to be saved first.
-        let written: Vec<_> = call.operands.iter().filter_map(Operand::view).filter(|(_, writes)| *writes).collect();
-        let written: Vec<_> = written.into_iter().map(|(view, _)| (view.slot, view.reach.clone())).collect();
+        let passed: Vec<_> =
+            call.operands.iter().filter(|it| it.view().is_some()).filter_map(Operand::access).collect();
         let mut saved: Vec<Assign> = Vec::new();
         for term in call.terms_mut() {
             let mut reads = Vec::new();
             term.accesses(&mut reads);
-            if reads
-                .iter()
-                .any(|read| written.iter().any(|(slot, reach)| *slot == read.resource && overlap(reach, &read.range)))
-            {
+            if reads.iter().any(|read| passed.iter().any(|access| access.conflicts_with(read))) {
                 let known = saved.iter().find(|assign| assign.value == *term).map(|assign| assign.slot);
                 let slot = known.unwrap_or_else(|| {
                     saved.push(Assign::scalar(site, self.scalar(term.ty), term.clone()));

@@ -13,7 +13,7 @@ mod statement;
 
 use std::ops::Range;
 
-pub(crate) use access::{Access, overlap};
+pub(crate) use access::Access;
 use graph_device::abi::{Kernel, Reducer, Role};
 pub(crate) use lower::check;
 

@@ -2,7 +2,7 @@
 
 use super::block::Fragment;
 use super::lower::{Lowering, Scope};
-use super::{Action, Assign, Call, EffectKind, Node, Operand, Origin, View, Work, overlap};
+use super::{Action, Assign, Call, EffectKind, Node, Operand, Origin, View, Work};
 use crate::graph::source::{Kind, Nested, Statement};
 use crate::site::Site;
 use crate::term::{Binary, Bits, Comparison, Slot, Term, Type, Unary};
@@ -110,9 +110,7 @@ impl Lowering<'_> {
         let (body, broke) = self.loop_body(body, site, scope);
         let mut reads = Vec::new();
         again.accesses(&mut reads);
-        let changes_condition = (body.accesses.iter().filter(|access| access.writes)).any(|write| {
-            reads.iter().any(|read| read.resource == write.resource && overlap(&read.range, &write.range))
-        });
+        let changes_condition = body.accesses.iter().any(|access| reads.iter().any(|read| read.conflicts_with(access)));
         if !changes_condition && !body.breaks && again.as_word() != Some(0) {
             let message = "this loop cannot end: its body neither writes what its condition reads nor has a `break`";
             self.report(site, message, "change the condition in the body, or add a `break`");

@@ -7,7 +7,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::program::{Pass, Step};
 use super::{Slots, Task, cost};
-use crate::checked::{Access, Action, Call, Extent, Node, Operand, Origin, Work, overlap};
+use crate::checked::{Access, Action, Call, Extent, Node, Operand, Origin, Work};
 use crate::site::Site;
 use crate::term::Term;
 
@@ -49,8 +49,24 @@ pub(super) fn stages(block: Vec<Node>, slots: &Slots, fuse: bool) -> Vec<Stage> 
         return block.into_iter().map(stage).collect();
     }
     let mut fuser = Fuser { slots, stages: Vec::new(), placed: Vec::new(), passes: HashMap::new(), floor: 0 };
-    block.into_iter().for_each(|node| fuser.add(node));
+    assignments_first(block).into_iter().for_each(|node| fuser.add(node));
     fuser.stages
+}
+
+/// Moves each assignment up to the last node that it follows, so that it parts no calls that could share a pass.
+fn assignments_first(block: Vec<Node>) -> Vec<Node> {
+    let mut places = Vec::new();
+    for (at, node) in block.iter().enumerate() {
+        let earliest = node.after.iter().map(|&earlier| places[earlier]).max().unwrap_or(0);
+        places.push(if matches!(node.action, Action::Assign(_)) { earliest } else { at + 1 });
+    }
+    let mut nodes: Vec<_> = block.into_iter().enumerate().collect();
+    nodes.sort_by_key(|(at, _)| places[*at]);
+    let mut renumbered = vec![0; nodes.len()];
+    nodes.iter().enumerate().for_each(|(new, (old, _))| renumbered[*old] = new);
+    let renumber =
+        |(_, node): (usize, Node)| Node { after: node.after.iter().map(|&old| renumbered[old]).collect(), ..node };
+    nodes.into_iter().map(renumber).collect()
 }
 
 fn body(action: Action, slots: &Slots, fuse: bool) -> Body {
@@ -206,9 +222,7 @@ pub(super) fn is_transfer(call: &Call, slots: &Slots) -> bool {
 }
 
 /// Whether each element of `later` needs only the same element of `earlier` to be done first.
-fn independent(earlier: &Call, later: &Call) -> bool {
-    let clash =
-        |a: &Access, b: &Access| a.resource == b.resource && (a.writes || b.writes) && overlap(&a.range, &b.range);
+pub(super) fn independent(earlier: &Call, later: &Call) -> bool {
     let elementwise = |a: &Operand, b: &Operand| match (a, b) {
         (Operand::Element { view: a, .. }, Operand::Element { view: b, .. }) => a == b,
         (Operand::Row { view: a, width, .. }, Operand::Row { view: b, width: other, .. }) => a == b && width == other,
@@ -220,10 +234,11 @@ fn independent(earlier: &Call, later: &Call) -> bool {
         other.terms().for_each(|term| term.accesses(&mut reads));
         let operands = call.operands.iter().filter(|operand| by_reduction || !matches!(operand, Operand::Reduce(_)));
         !reads.is_empty()
-            && operands.filter_map(Operand::access).any(|access| reads.iter().any(|read| clash(&access, read)))
+            && operands.filter_map(Operand::access).any(|access| reads.iter().any(|read| access.conflicts_with(read)))
     };
-    let crosses =
-        |a: &Operand, b: &Operand| a.access().zip(b.access()).is_some_and(|(x, y)| clash(&x, &y)) && !elementwise(a, b);
+    let crosses = |a: &Operand, b: &Operand| {
+        a.access().zip(b.access()).is_some_and(|(x, y)| x.conflicts_with(&y)) && !elementwise(a, b)
+    };
     !earlier.operands.iter().any(|a| later.operands.iter().any(|b| crosses(a, b)))
         && !overwrites_terms(earlier, later, true)
         && !overwrites_terms(later, earlier, false)

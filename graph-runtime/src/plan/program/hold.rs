@@ -41,13 +41,14 @@ struct Usage {
     /// The view that its element operands name, and their tiling.
     view: View,
     tiling: Tiling,
+    passes: usize,
     elements: usize,
     element_writes: usize,
     /// Whether all of those agree.
     regular: bool,
 }
 
-/// Loads the buffers that a loop uses element by element once, and stores them once. Where other threads read
+/// Loads the buffers that many passes use element by element once, and stores them once. Where other threads read
 /// such a buffer, each write also goes to memory. Only a thread's own elements move, so no barrier is added.
 pub(super) fn across_passes(program: &mut Program, slots: &mut Slots, private: &dyn Fn(Slot) -> bool) {
     let Some(site) = program.steps.iter().find_map(Step::site) else { return };
@@ -56,7 +57,7 @@ pub(super) fn across_passes(program: &mut Program, slots: &mut Slots, private: &
     let (all, renamed) = (accesses(&program.steps), renamed(&program.steps));
     let mut room = (BLOCK_REGISTERS / program.threads).min(THREAD_REGISTERS);
     let mut usages = usages(program);
-    usages.retain(|slot, _| repeated.contains(slot));
+    usages.retain(|slot, usage| repeated.contains(slot) || usage.passes > 2);
     usages.sort_by(|_, a, _, b| b.elements.cmp(&a.elements));
     let (mut loads, mut stores) = (IndexMap::new(), IndexMap::new());
     for (slot, usage) in usages {
@@ -99,10 +100,13 @@ fn usages(program: &Program) -> IndexMap<Slot, Usage> {
     for pass in passes(&program.steps) {
         let Some(tiling) = pass.tiling else { continue };
         let fits = pass.team() == 1 && tiling.groups == 1 && pass.threads() <= program.stride(tiling) * tiling.depth;
+        let mut seen = HashSet::new();
         for operand in pass.operands() {
             let Operand::Element { view, writes } = operand else { continue };
-            let first = || Usage { view: view.clone(), tiling, elements: 0, element_writes: 0, regular: true };
+            let first =
+                || Usage { view: view.clone(), tiling, passes: 0, elements: 0, element_writes: 0, regular: true };
             let usage = usages.entry(view.slot).or_insert_with(first);
+            usage.passes += usize::from(seen.insert(view.slot));
             usage.elements += 1;
             usage.element_writes += usize::from(*writes);
             usage.regular &= fits && view.as_fixed().is_some_and(|range| !range.is_empty()) && *view == usage.view;

@@ -6,8 +6,10 @@
 //! the same tree.
 
 mod hold;
+mod postpone;
 mod rename;
 mod scalars;
+mod shadow;
 mod shape;
 mod share;
 mod sync;
@@ -201,8 +203,10 @@ pub(super) fn finish(
         temporaries.into_iter().filter(|&slot| slots.home(slot) == super::Home::Nowhere && private(slot)).collect();
     let private = &|slot: Slot| slot.0 >= known || temporaries.contains(&slot);
 
+    postpone::passes(&mut steps, slots);
     let one_block = cost::fits_one_block(&steps, slots);
     scalars::promote(&mut steps, slots, private);
+    shadow::buffers(&mut steps, slots);
     if one_block {
         share::buffers(&mut steps, slots, abilities, private);
     }

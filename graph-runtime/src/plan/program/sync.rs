@@ -2,10 +2,9 @@
 //! that one serves many.
 
 use std::collections::{HashMap, HashSet};
-use std::ops::Range;
 
 use super::{Pass, Step, Sync, walk};
-use crate::checked::{Access, Operand, overlap};
+use crate::checked::{Access, Operand};
 use crate::plan::{Home, Slots};
 use crate::term::{Slot, Term};
 
@@ -27,18 +26,13 @@ enum Who {
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Touch {
-    slot: Slot,
-    range: Range<u64>,
-    writes: bool,
+    access: Access,
     who: Who,
 }
 
 impl Touch {
     fn conflicts_with(&self, other: &Self) -> bool {
-        self.slot == other.slot
-            && (self.writes || other.writes)
-            && (self.who != other.who || self.who == Who::Any)
-            && overlap(&self.range, &other.range)
+        self.access.conflicts_with(&other.access) && (self.who != other.who || self.who == Who::Any)
     }
 }
 
@@ -52,12 +46,12 @@ struct Pending {
 impl Pending {
     fn conflicts_with(&self, touches: &[Touch]) -> bool {
         touches.iter().any(|touch| {
-            self.reductions.contains(&touch.slot) || self.touches.iter().any(|it| it.conflicts_with(touch))
+            self.reductions.contains(&touch.access.resource) || self.touches.iter().any(|it| it.conflicts_with(touch))
         })
     }
 
     fn barrier(&mut self) -> Sync {
-        Sync { publishes: std::mem::take(self).touches.iter().any(|touch| touch.writes) }
+        Sync { publishes: std::mem::take(self).touches.iter().any(|touch| touch.access.writes) }
     }
 }
 
@@ -69,10 +63,12 @@ pub(super) fn insert(steps: &mut Vec<Step>, slots: &Slots) {
         }
     });
     let mut by_slot = HashMap::<Slot, (HashSet<Who>, bool)>::new();
-    for touch in placer.all_touches(steps).into_iter().filter(|touch| slots.home(touch.slot) != Home::Uniform) {
-        let (users, written) = by_slot.entry(touch.slot).or_default();
+    for touch in
+        placer.all_touches(steps).into_iter().filter(|touch| slots.home(touch.access.resource) != Home::Uniform)
+    {
+        let (users, written) = by_slot.entry(touch.access.resource).or_default();
         users.insert(touch.who);
-        *written |= touch.writes;
+        *written |= touch.access.writes;
     }
     by_slot.retain(|_, (users, written)| *written && (users.len() > 1 || users.contains(&Who::Any)));
     placer.crossing = by_slot.into_keys().collect();
@@ -147,7 +143,7 @@ impl Placer<'_> {
     }
 
     fn note<'a>(&self, touches: impl Iterator<Item = &'a Touch>, pending: &mut Pending) {
-        pending.touches.extend(touches.filter(|touch| self.crossing.contains(&touch.slot)).cloned());
+        pending.touches.extend(touches.filter(|touch| self.crossing.contains(&touch.access.resource)).cloned());
     }
 
     fn all_touches(&self, steps: &[Step]) -> Vec<Touch> {
@@ -180,7 +176,7 @@ impl Placer<'_> {
 
     fn touch(&self, access: Access, who: Who) -> Touch {
         let slot = self.aliases.get(&access.resource).copied().unwrap_or(access.resource);
-        Touch { slot, range: access.range, writes: access.writes, who }
+        Touch { access: Access { resource: slot, ..access }, who }
     }
 }
 
