@@ -4,6 +4,7 @@ use core::marker::PhantomData;
 use bytemuck::Pod;
 
 use crate::Number;
+use crate::abi::{Encoding, Exact};
 
 /// A way to combine many values into one.
 ///
@@ -14,6 +15,8 @@ pub trait Reduction: 'static {
     type Value: Pod + Send + Sync;
     /// The value that `combine` leaves its other operand unchanged with. It is the result for no elements.
     const IDENTITY: Self::Value;
+    #[doc(hidden)]
+    const EXACT: Option<Exact> = None;
     /// Combines two values.
     fn combine(a: Self::Value, b: Self::Value) -> Self::Value;
 }
@@ -52,6 +55,7 @@ pub struct Greatest<T>(PhantomData<T>);
 impl<T: Number> Reduction for Total<T> {
     type Value = T;
     const IDENTITY: T = T::ZERO;
+    const EXACT: Option<Exact> = if matches!(T::ENCODING, Encoding::Float) { None } else { Some(Exact::Sum) };
 
     #[inline(always)]
     fn combine(a: T, b: T) -> T {
@@ -62,25 +66,21 @@ impl<T: Number> Reduction for Total<T> {
 impl<T: Number> Reduction for Least<T> {
     type Value = T;
     const IDENTITY: T = T::HIGHEST;
+    const EXACT: Option<Exact> = Some(Exact::Least(T::ENCODING));
 
     #[inline(always)]
     fn combine(a: T, b: T) -> T {
-        if (a <= b) | is_nan(a) { a } else { b }
+        T::least(a, b)
     }
 }
 
 impl<T: Number> Reduction for Greatest<T> {
     type Value = T;
     const IDENTITY: T = T::LOWEST;
+    const EXACT: Option<Exact> = Some(Exact::Greatest(T::ENCODING));
 
     #[inline(always)]
     fn combine(a: T, b: T) -> T {
-        if (a >= b) | is_nan(a) { a } else { b }
+        T::greatest(a, b)
     }
-}
-
-#[inline(always)]
-#[expect(clippy::eq_op, reason = "only NaN differs from itself, and integers have no `is_nan`")]
-fn is_nan<T: PartialEq>(value: T) -> bool {
-    value != value
 }

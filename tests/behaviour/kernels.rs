@@ -108,6 +108,44 @@ fn a_stated_extent_can_come_from_the_device() {
 }
 
 #[test]
+fn index_arithmetic_is_exact_whatever_is_known_of_its_inputs() {
+    let values = [u32::MAX, 1 << 31, 5].repeat(100);
+    each(|it| {
+        let (x, mut out) = (it.device.upload(&values)?, it.device.zeros::<[u64; 6]>(300)?);
+        for (offset, divisor) in
+            [(0_usize, 1_usize), (100, 64), (1 << 28, 7), (1 << 28, (1 << 28) - 1), (1 << 33, 3), (9, 1 << 35)]
+        {
+            it.run(&cuda_graph! { repeat _i in 0..2 { arithmetic(offset, divisor, &x, &mut out); } }?)?;
+            let mut wanted = [[0; 6]; 300];
+            wanted
+                .iter_mut()
+                .enumerate()
+                .for_each(|(i, out)| arithmetic(graph_device::Index::new(i), offset, divisor, &values, out));
+            assert_eq!(out.to_vec()?, wanted, "for {offset} and {divisor}");
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn min_and_max_order_the_zeros() {
+    each(|it| {
+        let (mut low, mut high) = (it.device.scalar(1.0_f32)?, it.device.scalar(1.0_f32)?);
+        for zeros in [[0.0, -0.0], [-0.0, 0.0]] {
+            let x = it.device.upload(&zeros.repeat(3000))?;
+            it.run(&cuda_graph! { min(&x, &mut low); max(&x, &mut high); }?)?;
+            assert_eq!([low.get()?, high.get()?].map(f32::to_bits), [-0.0, 0.0].map(f32::to_bits));
+        }
+        let mut x = it.device.upload(&[-3.0_f32, -1.0, -2.0].repeat(3000))?;
+        it.run(&cuda_graph! { min(&x, &mut low); max(&x, &mut high); }?)?;
+        assert_eq!([low.get()?, high.get()?], [-3.0, -1.0]);
+        it.run(&cuda_graph! { x[4321] = -f32::NAN; min(&x, &mut low); max(&x, &mut high); }?)?;
+        assert!(low.get()?.is_nan() && high.get()?.is_nan());
+        Ok(())
+    });
+}
+
+#[test]
 fn atomic_updates_all_count() {
     each(|it| {
         let (mut ints, mut floats) = (it.device.zeros::<i64>(4)?, it.device.zeros::<f32>(3)?);

@@ -131,7 +131,7 @@ kind! {
 
 pub struct Reduce<R>(PhantomData<R>);
 kind! {
-    Reduce[R: Reduction](R): Role::Reduce(Reducer { clear: clear::<R>, fold: fold::<R> }), R::Value;
+    Reduce[R: Reduction](R): Role::Reduce(Reducer { clear: clear::<R>, fold: fold::<R>, exact: R::EXACT }), R::Value;
     fetch(frame) -> Cell<R::Value> = Cell::new(frame.lane::<R::Value, P>());
     pass(held) -> crate::Reduce<'a, R> = crate::Reduce::new(held);
     finish(held) = frame.set_lane::<R::Value, P>(held.get());

@@ -39,6 +39,22 @@ pub struct Reducer {
     pub clear: unsafe fn(values: *mut u8, count: usize),
     /// Combines `count` aligned values into the first: neighbours in pairs, then the pairs in pairs, and so on.
     pub fold: unsafe fn(values: *mut u8, count: usize),
+    pub exact: Option<Exact>,
+}
+
+/// A built-in reduction whose result is the same in any order.
+#[derive(Clone, Copy, Debug)]
+pub enum Exact {
+    Sum,
+    Least(Encoding),
+    Greatest(Encoding),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Encoding {
+    Unsigned,
+    Signed,
+    Float,
 }
 
 /// Something that a call can pass for a parameter of kind `Kind`. The runtime supplies `Operand`.

@@ -86,7 +86,7 @@ pub(crate) enum Action {
     Effect(Effect),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Assign {
     pub site: Site,
     pub slot: Slot,
@@ -95,7 +95,7 @@ pub(crate) struct Assign {
 }
 
 /// Work on each element of an extent, or on each thread of a launch shape.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub(crate) struct Call {
     pub site: Site,
     pub work: Work,
@@ -116,6 +116,15 @@ pub(crate) enum Work {
     Swap,
 }
 
+impl PartialEq for Work {
+    fn eq(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Kernel(a), Self::Kernel(b)) => std::ptr::eq(*a, *b),
+            _ => std::mem::discriminant(self) == std::mem::discriminant(other),
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Extent {
     pub len: Term,
@@ -123,7 +132,7 @@ pub(crate) struct Extent {
     pub capacity: u64,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Operand {
     /// The runtime supplies it: an index, a team or shared memory.
     Supplied,

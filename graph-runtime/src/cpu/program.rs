@@ -134,12 +134,12 @@ impl<'a> Crew<'a> {
                         self.steps(arm, barrier)?;
                     }
                 }
-                Step::Loop { site, enter, again, body } => {
+                Step::Loop { site, enter, again, body, passes } => {
                     let mut condition = enter;
                     while condition.word(self).map_err(broke(*site))? != 0 {
                         self.steps(body, barrier)?;
                         condition = again;
-                        if self.launch.health.is_stopping() {
+                        if passes.is_none() && self.launch.health.is_stopping() {
                             return Err(Error::Cancelled);
                         }
                     }

@@ -38,6 +38,11 @@ impl Abilities {
         self.driver >= if with_child_graphs { (13, 0) } else { (12, 8) }
     }
 
+    /// Whether one instruction finds a warp's least or greatest integer.
+    pub(crate) fn has_warp_reductions(self) -> bool {
+        self.compute >= (8, 0)
+    }
+
     /// Whether a kernel can start before its predecessor ends.
     pub(crate) fn has_programmatic_edges(self) -> bool {
         self.compute >= (9, 0)

@@ -1,132 +1,70 @@
-//! One body, line by line, ready to be pasted.
+//! One body, with what is known of it, ready to be pasted.
 
-use std::collections::HashSet;
+use std::borrow::Cow;
 
 use graph_device::abi::{Parameter, Role};
 use indexmap::IndexSet;
 
+use super::flow::Flow;
 use super::items::{Item, Items};
+use super::line::{self, Line, Port};
+use super::narrow::{self, Known};
 use super::pointers;
 
 pub(crate) struct Body {
-    pub lines: Vec<Line>,
+    lines: Vec<Line>,
+    /// The same without branches, if the body is short and only loads and computes.
+    flat: Option<Vec<Line>>,
+
     pub items: Vec<Item>,
     /// Its length, without the paths that only panic.
     pub instructions: usize,
     pub can_panic: bool,
     /// Whether it always ends and writes only its ports, so that running it on bad data does no harm.
     pub is_harmless: bool,
-}
-
-/// One word of one parameter.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Port {
-    pub parameter: usize,
-    pub word: usize,
-}
-
-pub(crate) enum Line {
-    Plain(String),
-    In(String, Port),
-    Out(String, Port),
-    Return,
-    /// The next lines call a function or panic.
-    Leave,
-    /// The operands of a `graph.panic` marker.
-    Panic(String),
-    /// `{operation}{qualifiers} {before}[{register}{after}`, through the pointer of `parameter`.
-    Access {
-        operation: String,
-        qualifiers: String,
-        before: String,
-        register: String,
-        after: String,
-        parameter: usize,
-    },
-}
-
-/// The operands of the panic marker in `line`, if it is one.
-pub(crate) fn panic_operands(line: &str) -> Option<&str> {
-    line.trim().strip_prefix("// graph.panic ")
+    /// The parameters whose pointer it uses other than in traced accesses.
+    pub leaked: Vec<usize>,
 }
 
 impl Body {
     pub(super) fn read(text: &str, parameters: &[Parameter], image: &Items) -> Self {
         let mut used = IndexSet::new();
-        let mut lines = Vec::new();
-        for line in image.link(text, &mut used).lines().map(str::trim) {
-            if let Some((register, port)) = line.strip_prefix("// graph.in ").and_then(port) {
-                lines.push(Line::In(register, port));
-            } else if let Some((register, port)) = line.strip_prefix("// graph.out ").and_then(port) {
-                lines.push(Line::Out(register, port));
-            } else if let Some(operands) = panic_operands(line) {
-                lines.extend([Line::Leave, Line::Panic(operands.to_owned())]);
-            } else if line.starts_with("{ // callseq") {
-                lines.extend([Line::Leave, Line::Plain("{".to_owned())]);
-            } else if line == "ret;" {
-                lines.push(Line::Return);
-            } else if let code = line.split("//").next().unwrap_or_default().trim_end()
-                && !code.is_empty()
-                && code != "trap; exit;"
-            {
-                lines.push(Line::Plain(code.to_owned()));
-            }
-        }
-        let (instructions, is_harmless) = (count(&lines), is_harmless(&lines));
-        let is_pointer = |port: Port| {
+        let mut lines = line::read(&image.link(text, &mut used));
+        let leaked = pointers::trace(&mut lines, |port| {
             let role = parameters.get(port.parameter).map(|parameter| parameter.role);
-            port.word == 0
-                && matches!(
-                    role,
-                    Some(Role::Slice { .. } | Role::Row { .. } | Role::Block { .. } | Role::Shared | Role::Thread)
-                )
-        };
-        pointers::trace(&mut lines, is_pointer);
+            let is_span = matches!(
+                role,
+                Some(Role::Slice { .. } | Role::Row { .. } | Role::Block { .. } | Role::Shared | Role::Thread)
+            );
+            is_span && port.word == 0
+        });
+        let flow = Flow::of(&lines);
+        let (instructions, is_harmless, flat) = (flow.instructions(), flow.is_harmless(), flow.flatten());
         let can_panic = lines.iter().any(|line| matches!(line, Line::Leave));
-        Self { lines, items: image.closure(used), instructions, can_panic, is_harmless }
+        Self { lines, flat, items: image.closure(used), instructions, can_panic, is_harmless, leaked }
+    }
+
+    /// Its lines, given what is `known` of some ports. A `flat` form runs only if the predicate
+    /// [`ACTIVE`](super::ACTIVE) is set, and in place of panicking sets [`BROKEN`](super::BROKEN).
+    pub fn lines(&self, flat: bool, known: &[(Port, Known)]) -> Cow<'_, [Line]> {
+        let lines = self.flat.as_ref().filter(|_| flat).unwrap_or(&self.lines);
+        if known.is_empty() { lines.into() } else { narrow::integers(lines, known).into() }
+    }
+
+    pub fn can_be_flat(&self) -> bool {
+        self.flat.is_some()
     }
 
     /// Whether it looks at the value of a parameter.
     pub fn reads(&self, parameter: usize) -> bool {
         self.lines.iter().any(|line| matches!(line, Line::In(_, port) if port.parameter == parameter))
     }
-}
 
-fn port(operands: &str) -> Option<(String, Port)> {
-    let mut operands = operands.split(", ");
-    let register = operands.next()?.to_owned();
-    Some((register, Port { parameter: operands.next()?.parse().ok()?, word: operands.next()?.parse().ok()? }))
-}
-
-fn code(lines: &[Line]) -> impl Iterator<Item = &str> {
-    lines.iter().filter_map(|line| if let Line::Plain(code) = line { Some(code.as_str()) } else { None })
-}
-
-/// The runs of lines between labels that do not end the thread.
-fn live_blocks(lines: &[Line]) -> impl Iterator<Item = &[Line]> {
-    let blocks = lines.chunk_by(|_, next| !matches!(next, Line::Plain(code) if code.ends_with(':')));
-    blocks.map(|block| match code(block).any(|code| code == "exit;") {
-        true => {
-            &block[..block
-                .iter()
-                .rposition(|line| matches!(line, Line::Plain(code) if code.contains("bra")))
-                .map_or(0, |at| at + 1)]
-        }
-        false => block,
-    })
-}
-
-fn count(lines: &[Line]) -> usize {
-    live_blocks(lines).flat_map(code).filter(|code| code.ends_with(';') && !code.starts_with('.')).count().max(1)
-}
-
-fn is_harmless(lines: &[Line]) -> bool {
-    let mut labels = HashSet::new();
-    live_blocks(lines).flat_map(code).all(|code| {
-        labels.extend(code.strip_suffix(':'));
-        let jumps_back = code.contains("bra")
-            && code.rsplit(char::is_whitespace).next().is_some_and(|it| labels.contains(it.trim_end_matches(';')));
-        let writes = ["st.", "atom.", "red.", "call", "bar", "brx"].iter().any(|it| code.starts_with(it));
-        !jumps_back && (!writes || code.starts_with("st.local"))
-    })
+    /// Whether it divides integers, which a constant divisor makes several times faster.
+    pub fn divides(&self) -> bool {
+        self.lines
+            .iter()
+            .filter_map(Line::code)
+            .any(|it| matches!(&*it.operation, "div" | "rem") && !it.qualifiers.contains(".f"))
+    }
 }

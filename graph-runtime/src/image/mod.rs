@@ -3,16 +3,22 @@
 //! The markers in a body are described in `graph_device::abi`.
 
 mod body;
+mod flow;
 mod items;
+mod line;
+mod narrow;
 mod pointers;
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
-pub(crate) use body::{Body, Line, Port, panic_operands};
+pub(crate) use body::Body;
+pub(crate) use flow::{ACTIVE, BROKEN};
 use graph_device::abi::Kernel;
 pub(crate) use items::Item;
 use items::Items;
+pub(crate) use line::{Instruction, Line, Port, panic_operands};
+pub(crate) use narrow::{Known, SMALL};
 use parking_lot::Mutex;
 
 use crate::{Error, Result};

@@ -6,7 +6,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::body::{Line, Port};
+use super::line::{Instruction, Line, Port};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Origin {
@@ -17,125 +17,85 @@ enum Origin {
     Unknown,
 }
 
-struct Instruction<'a> {
-    operation: &'a str,
-    qualifiers: &'a str,
-    operands: &'a str,
-}
+type Origins = HashMap<String, Origin>;
 
-impl<'a> Instruction<'a> {
-    fn read(code: &'a str) -> Option<Self> {
-        let code = if code.starts_with('@') { code.split_once(char::is_whitespace)?.1.trim_start() } else { code };
-        let (opcode, operands) = code.strip_suffix(';')?.split_once(char::is_whitespace)?;
-        let (operation, qualifiers) = opcode.split_at(opcode.find('.').unwrap_or(opcode.len()));
-        Some(Self { operation, qualifiers, operands: operands.trim() })
-    }
-
-    /// The registers that it writes, and the other operands.
-    fn split(&self) -> (Vec<&'a str>, Vec<&'a str>) {
-        let end = match self.operands.chars().next() {
-            Some('{') => self.operands.find('}'),
-            Some('%') => self.operands.find(','),
-            _ => None,
-        };
-        let (targets, sources) = self.operands.split_at(end.unwrap_or(0));
-        let words =
-            |text: &'a str| text.split([',', '{', '}', '|']).map(str::trim).filter(|it| !it.is_empty()).collect();
-        (words(targets), words(sources))
-    }
-
-    /// The origin of what it writes, once those of its `sources` are known.
-    fn origin(&self, sources: &[Option<Origin>]) -> Option<Origin> {
-        use Origin::{Number, Pointer, Unknown};
-        match (self.operation, sources) {
-            ("ld" | "atom" | "setp", _) => Some(Number),
-            ("selp", [Some(a), Some(b), _]) => Some(if a == b { *a } else { Unknown }),
-            ("selp", [a, b, _]) => a.or(*b),
-            _ if sources.contains(&None) => None,
-            _ if sources.iter().all(|source| *source == Some(Number)) => Some(Number),
-            _ if !self.qualifiers.ends_with("64") && !self.qualifiers.starts_with(".wide") => Some(Unknown),
-            ("mov", [pointer @ Some(Pointer(_))])
-            | ("add" | "sub", [pointer @ Some(Pointer(_)), Some(Number)])
-            | ("add", [Some(Number), pointer @ Some(Pointer(_))])
-            | ("mad", [Some(Number), Some(Number), pointer @ Some(Pointer(_))]) => *pointer,
-            _ => Some(Unknown),
-        }
-    }
-}
-
-/// Turns each access that is through one argument's pointer into a [`Line::Access`].
-pub(super) fn trace(lines: &mut [Line], is_pointer: impl Fn(Port) -> bool) {
-    let origins = origins(lines, is_pointer);
-    for line in lines {
-        if let Line::Plain(code) = line
-            && let Some(access) = access(code, &origins)
-        {
-            *line = access;
-        }
-    }
-}
-
-fn origins(lines: &[Line], is_pointer: impl Fn(Port) -> bool) -> HashMap<String, usize> {
-    let mut origins = HashMap::new();
-    let mut instructions = Vec::new();
-    for line in lines {
+/// Sets [`Instruction::through`] where it can. Returns the parameters whose pointers have other uses too.
+pub(super) fn trace(lines: &mut [Line], is_pointer: impl Fn(Port) -> bool) -> Vec<usize> {
+    let origins = origins(lines, &is_pointer);
+    let pointer = |register: &str| {
+        if let Some(Origin::Pointer(parameter)) = origins.get(register) { Some(*parameter) } else { None }
+    };
+    // A comparison leaks a pointer too, since an address in shared memory may be zero.
+    let (mut leaked, mut stored) = (Vec::new(), Vec::new());
+    for line in lines.iter() {
+        let stays_traced = line.targets().into_iter().all(|target| pointer(target).is_some());
         match line {
-            Line::In(register, port) => {
-                merge(
-                    &mut origins,
-                    register,
-                    if is_pointer(*port) { Origin::Pointer(port.parameter) } else { Origin::Number },
-                );
+            Line::Code(code) if code.operation == "st" || code.operation == "atom" => {
+                let values = code.sources().into_iter().filter_map(pointer);
+                if code.qualifiers.starts_with(".param") { &mut leaked } else { &mut stored }.extend(values);
             }
-            Line::Plain(code) => instructions.extend(Instruction::read(code).map(|it| (it.split(), it))),
+            Line::Code(code) if !stays_traced => leaked.extend(code.sources().into_iter().filter_map(pointer)),
+            Line::In(_, port) if is_pointer(*port) && !stays_traced => leaked.push(port.parameter),
             _ => {}
         }
     }
-    let written: HashSet<_> = instructions.iter().flat_map(|((targets, _), _)| targets).copied().collect();
-    let origin = |origins: &HashMap<&str, Origin>, operand: &str| match origins.get(operand) {
-        None if operand.starts_with(|it: char| it.is_ascii_digit() || it == '-') => Some(Origin::Number),
-        None if !written.contains(operand) => Some(Origin::Unknown),
-        known => known.copied(),
-    };
+    for line in lines {
+        if let Line::Code(code) = line
+            && let Some(parameter) = code.address().and_then(pointer)
+        {
+            // A pointer that has been through memory would come back as a number.
+            let is_generic =
+                ![".global", ".shared", ".local", ".param", ".const"].iter().any(|it| code.qualifiers.contains(it));
+            code.through = Some(parameter).filter(|_| is_generic && !stored.contains(&parameter));
+            leaked.extend(code.through.is_none().then_some(parameter));
+        }
+    }
+    leaked.extend(stored);
+    leaked
+}
+
+fn origins(lines: &[Line], is_pointer: impl Fn(Port) -> bool) -> Origins {
+    let written: HashSet<_> = lines.iter().flat_map(Line::targets).collect();
+    let mut origins = Origins::new();
     let mut changed = true;
     while std::mem::take(&mut changed) {
-        for ((targets, sources), instruction) in &instructions {
-            let sources: Vec<_> = sources.iter().map(|source| origin(&origins, source)).collect();
-            if let Some(origin) = instruction.origin(&sources) {
-                targets.iter().for_each(|target| changed |= merge(&mut origins, target, origin));
+        for line in lines {
+            let of_operand = |operand: &str| match origins.get(operand) {
+                None if operand.starts_with(|it: char| it.is_ascii_digit() || it == '-') => Some(Origin::Number),
+                None if !written.contains(operand) => Some(Origin::Unknown),
+                known => known.copied(),
+            };
+            let origin = match line {
+                Line::In(_, port) => {
+                    Some(if is_pointer(*port) { Origin::Pointer(port.parameter) } else { Origin::Number })
+                }
+                Line::Code(code) => result(code, &code.sources().into_iter().map(of_operand).collect::<Vec<_>>()),
+                _ => None,
+            };
+            for (target, origin) in line.targets().into_iter().filter_map(|target| Some((target, origin?))) {
+                let merged =
+                    if origins.get(target).is_none_or(|known| *known == origin) { origin } else { Origin::Unknown };
+                changed |= origins.insert(target.to_owned(), merged) != Some(merged);
             }
         }
     }
-    // A pointer that has been through memory would come back as a number.
-    let stored = instructions.iter().filter(|(_, it)| it.operation == "st" && !it.qualifiers.starts_with(".param"));
-    let escaped: Vec<_> =
-        stored.flat_map(|((_, sources), _)| sources).filter_map(|source| origins.get(source).copied()).collect();
-    let traced = |(register, origin): (&str, Origin)| match origin {
-        Origin::Pointer(parameter) if !escaped.contains(&origin) => Some((register.to_owned(), parameter)),
-        _ => None,
-    };
-    origins.into_iter().filter_map(traced).collect()
+    origins
 }
 
-/// Returns whether that changed what is known of `register`.
-fn merge<'a>(origins: &mut HashMap<&'a str, Origin>, register: &'a str, origin: Origin) -> bool {
-    let merged = if origins.get(register).is_none_or(|known| *known == origin) { origin } else { Origin::Unknown };
-    origins.insert(register, merged) != Some(merged)
-}
-
-fn access(code: &str, origins: &HashMap<String, usize>) -> Option<Line> {
-    let Instruction { operation, qualifiers, operands } = Instruction::read(code).filter(|_| !code.starts_with('@'))?;
-    let generic = ![".global", ".shared", ".local", ".param", ".const"].iter().any(|space| qualifiers.contains(space));
-    let (before, address) =
-        operands.split_once('[').filter(|_| generic && matches!(operation, "ld" | "st" | "atom" | "red"))?;
-    let (register, after) = address.split_at(address.find(['+', ']'])?);
-    Some(Line::Access {
-        operation: operation.to_owned(),
-        // Only this GPU touches a kernel's arguments.
-        qualifiers: qualifiers.replace(".sys", ".gpu"),
-        before: before.to_owned(),
-        register: register.to_owned(),
-        after: after.to_owned(),
-        parameter: *origins.get(register)?,
-    })
+/// The origin of what `instruction` writes, once those of its `sources` are known.
+fn result(instruction: &Instruction, sources: &[Option<Origin>]) -> Option<Origin> {
+    use Origin::{Number, Pointer, Unknown};
+    match (&*instruction.operation, sources) {
+        ("ld" | "atom" | "setp", _) => Some(Number),
+        ("selp", [Some(a), Some(b), _]) => Some(if a == b { *a } else { Unknown }),
+        ("selp", [a, b, _]) => a.or(*b),
+        _ if sources.contains(&None) => None,
+        _ if sources.iter().all(|source| *source == Some(Number)) => Some(Number),
+        _ if !instruction.qualifiers.ends_with("64") && !instruction.qualifiers.starts_with(".wide") => Some(Unknown),
+        ("mov", [pointer @ Some(Pointer(_))]) if !instruction.operands[0].starts_with('{') => *pointer,
+        ("add" | "sub", [pointer @ Some(Pointer(_)), Some(Number)])
+        | ("add", [Some(Number), pointer @ Some(Pointer(_))])
+        | ("mad", [Some(Number), Some(Number), pointer @ Some(Pointer(_))]) => *pointer,
+        _ => Some(Unknown),
+    }
 }

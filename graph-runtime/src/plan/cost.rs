@@ -166,7 +166,7 @@ pub(super) fn of_program(program: &Program, slots: &Slots, abilities: Abilities)
             Step::Branch { arms, .. } => {
                 arms.iter().map(|arm| of_steps(arm, each)).sum::<f64>() / (arms.len() + 1) as f64
             }
-            Step::Loop { body, .. } => TRIPS * of_steps(body, each),
+            Step::Loop { body, passes, .. } => passes.map_or(TRIPS, |passes| passes as f64) * of_steps(body, each),
             _ => each(step),
         };
         steps.iter().map(of_step).sum()

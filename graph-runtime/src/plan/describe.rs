@@ -51,6 +51,7 @@ impl Plan {
                 Step::Assign(assign) => format!("assign {}", self.label(assign.slot)),
                 Step::Sync(sync) => if sync.publishes { "barrier, publishing writes" } else { "barrier" }.to_owned(),
                 Step::Branch { site, .. } => name(*site),
+                Step::Loop { passes: Some(passes), .. } => format!("{passes} times"),
                 Step::Loop { site, .. } => name(*site),
                 Step::Rename([a, b]) => format!("exchange the names {} and {}", self.label(*a), self.label(*b)),
                 Step::Decide { site, .. } => format!("set the condition of `{}`", name(*site)),

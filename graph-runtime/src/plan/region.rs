@@ -256,9 +256,13 @@ fn steps(stages: &[Stage]) -> Vec<Step> {
             selector: selector.clone(),
             arms: arms.iter().map(|arm| steps(arm)).collect(),
         }),
-        Body::Loop { enter, again, body } => {
-            Some(Step::Loop { site: stage.site, enter: enter.clone(), again: again.clone(), body: steps(body) })
-        }
+        Body::Loop { enter, again, body } => Some(Step::Loop {
+            site: stage.site,
+            enter: enter.clone(),
+            again: again.clone(),
+            body: steps(body),
+            passes: None,
+        }),
         Body::Task(_) => None,
     };
     stages.iter().filter_map(step).collect()

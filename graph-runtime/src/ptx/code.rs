@@ -118,6 +118,17 @@ impl Code {
         }
     }
 
+    pub fn swap(&mut self, a: &[Reg], b: &[Reg]) {
+        let spare: Value = a.iter().map(|word| self.reg(word.bits() / 8)).collect();
+        self.copy(&spare, a);
+        self.copy(a, b);
+        self.copy(b, &spare);
+    }
+
+    pub fn add(&mut self, register: Reg, more: u64) -> Reg {
+        self.compute(register.bits() / 8, format_args!("add.u{}", register.bits()), format_args!("{register}, {more}"))
+    }
+
     /// A value that is written into the text.
     pub fn literal(&mut self, bytes: &[u8]) -> Value {
         let size = word(bytes.len() as u64);

@@ -27,14 +27,16 @@ impl<'a> Emitter<'a> {
                 Step::Sync(sync) => self.sync(*sync)?,
                 Step::Rename(pair) => self.rename(*pair),
                 Step::Branch { selector, arms, .. } => self.branch(selector, arms)?,
-                Step::Loop { site, enter, again, body } => {
+                Step::Loop { site, enter, again, body, passes } => {
                     let [top, end] = [self.code.label(), self.code.label()];
                     let enters = self.predicate(enter);
                     emit!(self, "@!{enters} bra {end}");
                     self.code.mark(top);
                     self.steps(body)?;
                     self.site = Some(*site);
-                    self.poll_in_loop(body.iter().any(|step| matches!(step, Step::Sync(_))));
+                    if passes.is_none() {
+                        self.poll_in_loop(body.iter().any(|step| matches!(step, Step::Sync(_))));
+                    }
                     let repeats = self.predicate(again);
                     emit!(self, "@{repeats} bra {top}");
                     self.code.mark(end);

@@ -6,7 +6,7 @@
 use std::fmt::Write;
 use std::mem::offset_of;
 
-use super::code::{Label, Reg, emit};
+use super::code::{Label, Reg, When, emit};
 use super::{Argument, Emitter};
 use crate::Rule;
 use crate::checked::Work;
@@ -47,7 +47,7 @@ pub(super) fn can_fail(plan: &Plan) -> bool {
         walk(&program.steps, &mut |step| {
             can_fail |= step.terms().into_iter().any(Term::can_fail);
             match step {
-                Step::Loop { .. } | Step::Decide { repeats: true, .. } => can_fail = true,
+                Step::Loop { passes: None, .. } | Step::Decide { repeats: true, .. } => can_fail = true,
                 Step::Pass(pass) => {
                     let kernels = pass.calls.iter().map(|call| (call, None)).chain(pass.reductions().map(|it| (it.0, Some(it.1))));
                     for (call, reduction) in kernels {
@@ -79,7 +79,7 @@ impl Emitter<'_> {
             return;
         }
         let status = self.argument(Argument::Status);
-        self.failure.unheeded = Some(self.has_failed(status));
+        self.failure.unheeded = Some(self.read_failed(status));
         self.failure.skip = Some(self.code.label());
         self.failure.clock = Some(self.code.compute(4, "mov.u32", "%clock"));
         let mut polls = false;
@@ -88,19 +88,15 @@ impl Emitter<'_> {
         self.failure.polled = polls.then(|| self.code.compute(8, "ld.relaxed.gpu.global.b64", polled));
     }
 
-    fn has_failed(&mut self, status: Reg) -> Reg {
-        let failed = self.code.compute(
-            4,
-            "ld.relaxed.gpu.global.b32",
-            format_args!("[{status}+{}]", offset_of!(Status, failed)),
-        );
-        self.code.test("ne.u32", failed, 0)
+    fn read_failed(&mut self, status: Reg) -> Reg {
+        self.code.compute(4, "ld.relaxed.gpu.global.b32", format_args!("[{status}+{}]", offset_of!(Status, failed)))
     }
 
     /// Skips the rest of the kernel if the launch had failed. If `everyone` comes by here, that is then settled.
     pub(super) fn heed_failure(&mut self, everyone: bool) {
         if let Some((failed, skip)) = self.failure.unheeded.zip(self.failure.skip) {
-            emit!(self, "@{failed} bra {skip}");
+            let skips = self.code.test("ne.u32", failed, 0);
+            emit!(self, "@{skips} bra {skip}");
             self.failure.unheeded = Some(failed).filter(|_| !everyone);
         }
     }
@@ -125,10 +121,19 @@ impl Emitter<'_> {
         emit!(self, "exit");
     }
 
+    /// `when`, and only if the launch had not failed. A branch here would make the loads before it wait for the status.
+    pub(super) fn unless_failed(&mut self, when: When) -> When {
+        let Some(failed) = self.failure.unheeded else { return when };
+        let healthy = self.code.test("eq.u32", failed, 0);
+        when.0.inspect(|when| emit!(self, "and.pred {healthy}, {healthy}, {when}"));
+        When(Some(healthy))
+    }
+
     /// Exits if the launch has failed by now.
     pub(super) fn exit_on_failure(&mut self) {
         let status = self.argument(Argument::Status);
-        let failed = self.has_failed(status);
+        let failed = self.read_failed(status);
+        let failed = self.code.test("ne.u32", failed, 0);
         emit!(self, "@{failed} exit");
     }
 
@@ -140,28 +145,30 @@ impl Emitter<'_> {
     fn fail_unless(&mut self, holds: Reg, code: Code) {
         let broken = self.code.label();
         emit!(self, "@!{holds} bra {broken}");
+        self.in_cold_path(broken, |this| {
+            let (status, site) = (this.argument(Argument::Status), this.site_number());
+            emit!(this, "call graph_fail, ({status}, {}, {site}, {status}, 0, 0, 0)", code.number());
+        });
+        self.failure.records = true;
+    }
+
+    /// Writes code that starts at `label` and ends the thread, out of the way of the rest.
+    pub(super) fn in_cold_path(&mut self, label: Label, write: impl FnOnce(&mut Self)) {
         let hot = std::mem::take(&mut self.code.text);
-        self.code.mark(broken);
-        let (status, site) = (self.argument(Argument::Status), self.site_number());
-        emit!(self, "call graph_fail, ({status}, {}, {site}, {status}, 0, 0, 0)", code.number());
+        self.code.mark(label);
+        write(self);
         emit!(self, "exit");
         self.code.cold += &std::mem::replace(&mut self.code.text, hot);
-        self.failure.records = true;
     }
 
     fn site_number(&mut self) -> Reg {
         self.argument(Argument::Site(self.site.expect("code that can fail belongs to a statement")))
     }
 
-    /// The statement to report for a panic of the next body.
-    pub(super) fn panic_site(&mut self) -> Reg {
-        (self.failure.records, self.failure.panics) = (true, true);
-        self.site_number()
-    }
-
     /// Leaves in shared memory what the panic handler needs, since a body's functions have no parameter for it.
-    pub(super) fn prepare_for_panic(&mut self, site: Reg) {
-        let status = self.argument(Argument::Status);
+    pub(super) fn prepare_for_panic(&mut self) {
+        (self.failure.records, self.failure.panics) = (true, true);
+        let (status, site) = (self.argument(Argument::Status), self.site_number());
         self.code.text += &format!(
             "{{ .reg .b32 %rank, %sites;\n{RANK}
 mov.u32 %sites, graph_sites; mad.lo.u32 %rank, %rank, 4, %sites; st.shared.b32 [%rank], {site};

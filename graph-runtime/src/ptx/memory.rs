@@ -67,16 +67,29 @@ pub(super) enum Part {
 #[derive(Default)]
 pub(super) struct SharedMemory {
     parts: HashMap<Part, u64>,
+    start: Option<Reg>,
     pub size: u64,
 }
 
 impl Emitter<'_> {
     pub(super) fn shared_part(&mut self, part: Part, bytes: u64) -> Place {
-        let SharedMemory { parts, size } = &mut self.shared;
+        let SharedMemory { parts, size, .. } = &mut self.shared;
         let offset =
             *parts.entry(part).or_insert_with(|| std::mem::replace(size, *size + bytes.next_multiple_of(ALIGNMENT)));
-        let address = self.code.compute(8, "mov.u64", SHARED);
-        Place { space: Space::Shared, address, offset, alignment: ALIGNMENT }
+        self.shared_start().plus(offset)
+    }
+
+    pub(super) fn shared_start(&mut self) -> Place {
+        let address = self.shared.start.unwrap_or_else(|| self.code.compute(8, "mov.u64", SHARED));
+        Place { space: Space::Shared, address, offset: 0, alignment: ALIGNMENT }
+    }
+
+    /// Hides where shared memory starts from the driver, which would read a slow special register for it in each pass
+    /// of a loop.
+    pub(super) fn pin_shared_start(&mut self) {
+        let start = self.code.compute(4, "mov.u32", SHARED);
+        let start = self.code.compute(4, "shfl.sync.idx.b32", format_args!("{start}, 0, 31, -1"));
+        self.shared.start = Some(self.code.resize(start, 64));
     }
 
     /// Puts the addresses of the buffers that exchange names into registers.
@@ -92,10 +105,7 @@ impl Emitter<'_> {
 
     pub(super) fn rename(&mut self, pair: [Slot; 2]) {
         let [a, b] = pair.map(|slot| self.registers[&slot][0].clone());
-        let spare = self.code.value(8);
-        self.code.copy(&spare, &a);
-        self.code.copy(&a, &b);
-        self.code.copy(&b, &spare);
+        self.code.swap(&a, &b);
     }
 
     /// The start of a slot that is in memory.
@@ -134,20 +144,15 @@ impl Emitter<'_> {
 
     /// The place `index` steps of `step` bytes after `place`.
     pub(super) fn advance(&mut self, place: Place, index: Reg, step: u64) -> Place {
-        let operation = if index.bits() == 32 { "mad.wide.u32" } else { "mad.lo.u64" };
-        let address = self.code.compute(8, operation, format_args!("{index}, {step}, {}", place.address));
+        let operation = if index.bits() == 32 { "mul.wide.u32" } else { "mul.lo.u64" };
+        let bytes = self.code.compute(8, operation, format_args!("{index}, {step}"));
+        let address = self.code.compute(8, "add.u64", format_args!("{}, {bytes}", place.address));
         Place { address, alignment: aligned(place.alignment, step), ..place }
     }
 
     /// A place's address in its own space, as one register.
     pub(super) fn flatten(&mut self, place: Place) -> Reg {
-        self.code.compute(8, "add.u64", format_args!("{}, {}", place.address, place.offset))
-    }
-
-    /// A place's address as a body expects it.
-    pub(super) fn generic(&mut self, place: Place) -> Reg {
-        let address = self.flatten(place);
-        if place.space == Space::Shared { self.code.compute(8, "cvta.shared.u64", address) } else { address }
+        self.code.add(place.address, place.offset)
     }
 
     pub(super) fn load(&mut self, place: Place, size: u64) -> Value {
@@ -163,6 +168,9 @@ impl Emitter<'_> {
     /// Loads or stores neighbouring `words` of `word` bytes, with the widest accesses that the alignment allows.
     pub(super) fn transfer(&mut self, operation: &str, place: Place, words: &[Reg], word: u64, when: When) {
         let unit = aligned(aligned(16, place.alignment), words.len() as u64 * word).max(word);
+        // An instruction holds an offset of 31 bits.
+        let place =
+            if place.offset < 1 << 30 { place } else { Place { address: self.flatten(place), offset: 0, ..place } };
         let unit = if unit < 4 { word } else { unit };
         let packs = word < 4 && unit >= 4;
         for (group, number) in words.chunks((unit / word) as usize).zip(0..) {

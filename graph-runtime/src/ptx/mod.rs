@@ -3,12 +3,14 @@
 //! Addresses, lengths and values are arguments, so one text serves many nodes and survives updates.
 
 mod arguments;
+mod call;
 mod code;
 mod control;
 mod failure;
 mod memory;
 mod pass;
 mod paste;
+mod reduce;
 mod sync;
 mod term;
 
@@ -126,6 +128,9 @@ impl<'a> Emitter<'a> {
         if program.starts_early {
             emit!(self, "griddepcontrol.wait");
         }
+        if program.threads >= 32 && program::has_loop(&program.steps) {
+            self.pin_shared_start();
+        }
         self.watch_for_failure();
         self.start_barriers();
         self.start_renaming();
@@ -143,8 +148,10 @@ impl<'a> Emitter<'a> {
     }
 
     fn module(&self, name: &str) -> Result<String, std::fmt::Error> {
-        // Instructions of sm_90 are used only with programmatic edges. The driver compiles for the real GPU either way.
-        let target = if self.plan.abilities.has_programmatic_edges() { 90 } else { 75 };
+        // The oldest target that has the instructions in use. The driver compiles for the real GPU either way.
+        let abilities = self.plan.abilities;
+        let features = [(abilities.has_programmatic_edges(), 90), (abilities.has_warp_reductions(), 80)];
+        let target = features.into_iter().find(|(has, _)| *has).map_or(75, |(_, target)| target);
         let mut text = format!(".version 8.0\n.target sm_{target}\n.address_size 64\n\n");
         writeln!(text, ".extern .shared .align 32 .b8 {}[];", memory::SHARED)?;
         if self.failure.sets_conditions && self.plan.schedule != Schedule::Eager {
@@ -155,6 +162,10 @@ impl<'a> Emitter<'a> {
         writeln!(text, "\n.visible .entry {name}({})", self.arguments.declaration())?;
         if self.program.shaped().is_none() {
             writeln!(text, ".maxntid {}, 1, 1", self.program.threads)?;
+        }
+        // A block that has its processor to itself may as well keep what a loop repeats in registers.
+        if self.program.scope != Scope::LastBlock && program::has_loop(&self.program.steps) {
+            writeln!(text, ".minnctapersm 1")?;
         }
         writeln!(text, "{{\n{}}}", self.code)?;
         Ok(text)

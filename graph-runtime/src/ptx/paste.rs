@@ -1,14 +1,15 @@
 //! Pasting a body into an entry kernel. The driver would not inline it as a function.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use indexmap::IndexSet;
 
-use super::code::{Value, emit};
+use super::code::{Label, Reg, Value, When, emit};
 use super::memory::Space;
 use super::{Emitter, failure};
-use crate::image::{Body, Item, Line, Port, panic_operands};
+use crate::image::{ACTIVE, BROKEN, Body, Instruction, Item, Known, Line, Port, panic_operands};
+use crate::site::Site;
 
 /// What a body finds in one parameter.
 #[derive(Clone)]
@@ -16,56 +17,127 @@ pub(super) struct Passed {
     pub words: Value,
     /// Where the first word points, if it is an address.
     pub space: Space,
+    /// What is known of the last word.
+    pub known: Option<Known>,
 }
 
 impl From<Value> for Passed {
     fn from(words: Value) -> Self {
-        Self { words, space: Space::Global }
+        Self { words, space: Space::Global, known: None }
     }
+}
+
+pub(super) type Parameters = BTreeMap<usize, Passed>;
+
+/// A flat body that may have left out a panic, with what it was given.
+pub(super) struct Unchecked {
+    broken: Reg,
+    body: &'static Body,
+    site: Option<Site>,
+    parameters: Parameters,
 }
 
 impl Emitter<'_> {
     /// Runs `body`. What it writes to a parameter ends up in the registers that were passed for it.
-    pub(super) fn paste(&mut self, body: &'static Body, parameters: &HashMap<usize, Passed>) {
+    pub(super) fn paste(&mut self, body: &'static Body, parameters: &Parameters) {
         self.items.extend(&body.items);
-        let site = body.can_panic.then(|| self.panic_site());
         let end = self.code.label();
+        let results = self.lines(body, false, parameters, end);
+        self.code.mark(end);
+        results.into_iter().for_each(|(target, result)| self.code.copy(&[target], &[result]));
+    }
+
+    /// The same without branches, if `active`. It has to be [checked](Self::check) before its results are used.
+    pub(super) fn paste_flat(
+        &mut self,
+        body: &'static Body,
+        parameters: Parameters,
+        active: When,
+    ) -> Option<Unchecked> {
+        let (broken, end) = (self.code.predicate(), self.code.label());
+        self.code.text += &format!("{{ .reg .pred {ACTIVE}, {BROKEN};\n");
+        emit!(self, "mov.pred {ACTIVE}, {}", active.0.map_or("1".to_owned(), |active| active.to_string()));
+        let results = self.lines(body, true, &parameters, end);
+        emit!(self, "mov.pred {broken}, {BROKEN}");
+        self.code.text += "}\n";
+        let mut saved = parameters;
+        for word in saved.values_mut().flat_map(|passed| &mut passed.words).filter(|_| body.can_panic) {
+            *word = self.code.compute(word.bits() / 8, format_args!("mov.b{}", word.bits()), *word);
+        }
+        for (target, result) in results {
+            emit!(self, "{active}mov.b{} {target}, {result}", target.bits());
+        }
+        body.can_panic.then_some(Unchecked { broken, body, site: self.site, parameters: saved })
+    }
+
+    /// Runs the first body that broke again, with its branches, so that it panics.
+    pub(super) fn check(&mut self, unchecked: Vec<Unchecked>) {
+        let Some(first) = unchecked.first() else { return };
+        let (any, look) = (first.broken, self.code.label());
+        let any = unchecked[1..].iter().fold(any, |any, next| {
+            let either = self.code.predicate();
+            emit!(self, "or.pred {either}, {any}, {}", next.broken);
+            either
+        });
+        emit!(self, "@{any} bra {look}");
+        self.in_cold_path(look, |this| {
+            for Unchecked { broken, body, site, parameters } in unchecked {
+                let next = this.code.label();
+                emit!(this, "@!{broken} bra {next}");
+                this.site = site;
+                this.paste(body, &parameters);
+                this.code.mark(next);
+            }
+        });
+    }
+
+    /// Writes the body in a scope of its own, and returns each register that it writes with its new value.
+    fn lines(&mut self, body: &'static Body, flat: bool, parameters: &Parameters, end: Label) -> Vec<(Reg, Reg)> {
+        let known =
+            |(&parameter, it): (&usize, &Passed)| Some((Port { parameter, word: it.words.len() - 1 }, it.known?));
+        let known: Vec<_> = parameters.iter().filter_map(known).collect();
         // A body may fetch one parameter after it has handed back another, so results go through new registers.
         let mut results = Vec::new();
         let passed = |port: &Port| parameters[&port.parameter].words[port.word];
+        let is_generic = |parameter| parameters[&parameter].space == Space::Shared && body.leaked.contains(&parameter);
         self.code.text += "{\n";
-        for line in &body.lines {
+        for line in body.lines(flat, &known).iter() {
             match line {
-                Line::Plain(code) => writeln!(self.code.text, "{code}").expect("a string takes any text"),
+                Line::Code(code) => match code.through {
+                    Some(parameter) if !is_generic(parameter) => {
+                        emit!(self, "{}", in_space(code, parameters[&parameter].space))
+                    }
+                    _ => emit!(self, "{code}"),
+                },
+                Line::Label(label) => self.code.text += &format!("{label}:\n"),
+                Line::Other(text) => self.code.text += &format!("{text}\n"),
+                Line::In(register, port) if port.word == 0 && is_generic(port.parameter) => {
+                    emit!(self, "cvta.shared.u64 {register}, {}", passed(port));
+                }
                 Line::In(register, port) => emit!(self, "mov.b{} {register}, {}", passed(port).bits(), passed(port)),
-                Line::Out(register, port) => {
+                Line::Out(register, port, guard) => {
                     let target = passed(port);
-                    let known = results.iter().find(|(_, it)| *it == target).map(|(result, _)| *result);
+                    let known = results.iter().find(|(it, _)| *it == target).map(|(_, result)| *result);
                     let result = known.unwrap_or_else(|| self.code.reg(target.bits() / 8));
-                    results.extend(known.is_none().then_some((result, target)));
-                    emit!(self, "mov.b{} {result}, {register}", target.bits());
+                    results.extend(known.is_none().then_some((target, result)));
+                    emit!(self, "{guard}mov.b{} {result}, {register}", target.bits());
                 }
                 Line::Return => emit!(self, "bra {end}"),
-                Line::Leave => self.prepare_for_panic(site.expect("a body that leaves can panic")),
+                Line::Leave => self.prepare_for_panic(),
                 Line::Panic(operands) => self.code.text += &failure::panic(operands),
-                Line::Access { operation, qualifiers, before, register, after, parameter } => {
-                    let space = parameters[parameter].space;
-                    let ordered = qualifiers.contains(".volatile") || qualifiers.contains(".relaxed");
-                    let qualifier = space.qualifier(if ordered { "" } else { operation });
-                    let address = match space {
-                        Space::Shared => self.code.compute(8, "cvta.to.shared.u64", register).to_string(),
-                        Space::Global | Space::ReadOnly => register.clone(),
-                    };
-                    emit!(self, "{operation}{qualifier}{qualifiers} {before}[{address}{after}");
-                }
             }
         }
         self.code.text += "}\n";
-        self.code.mark(end);
-        for (result, target) in results {
-            self.code.copy(&[target], &[result]);
-        }
+        results
     }
+}
+
+/// A generic access as one to `space`.
+fn in_space(access: &Instruction, space: Space) -> Instruction {
+    let is_ordered = access.qualifiers.contains(".volatile") || access.qualifiers.contains(".relaxed");
+    let space = space.qualifier(if is_ordered { "" } else { &access.operation });
+    // Only this GPU touches a kernel's arguments.
+    Instruction { qualifiers: format!("{space}{}", access.qualifiers.replace(".sys", ".gpu")), ..access.clone() }
 }
 
 /// Writes the functions and constants that pasted bodies refer to.

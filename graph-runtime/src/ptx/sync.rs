@@ -5,23 +5,18 @@
 //! barrier's number. Reading the right number from every block *is* the barrier, so a reduction costs nothing extra.
 //! Odd and even barriers use different words, since a block can be one barrier ahead of another.
 
-use std::collections::HashMap;
-
-use graph_device::abi::Kernel;
-
 use super::code::{Reg, Value, When, emit, word};
-use super::memory::{Part, Place};
+use super::reduce::{Reduction, WARP};
 use super::{Argument, Emitter};
 use crate::Result;
-use crate::checked::{Call, Work};
 use crate::plan::program::{Scope, Sync};
-use crate::term::Slot;
 
-const WARP: u64 = 32;
 /// Scratch memory starts with each block's count of barriers, or with the count of blocks that have arrived.
 const COUNTERS: u64 = 1024;
 /// Two tagged words, which one access moves.
 const PAIR: u64 = 16;
+const LINE: u64 = 128;
+const PAUSE_CYCLES: u64 = 200;
 
 pub(super) struct State<'a> {
     /// Whether only one block is running.
@@ -29,30 +24,20 @@ pub(super) struct State<'a> {
     pub scratch_size: u64,
     /// The number of the last barrier across the grid. It carries on from one launch to the next.
     number: Option<Reg>,
-    pending: Vec<Reduction<'a>>,
+    /// In one block, which of two places the warps' parts go to, so that one barrier serves a reduction.
+    pub side: Option<Reg>,
+    pub pending: Vec<Reduction<'a>>,
 }
 
 impl State<'_> {
     pub fn new(alone: bool) -> Self {
-        Self { alone, scratch_size: 0, number: None, pending: Vec::new() }
+        Self { alone, scratch_size: 0, number: None, side: None, pending: Vec::new() }
     }
 }
 
-#[derive(Clone, Copy)]
-pub(super) struct Reduction<'a> {
-    call: &'a Call,
-    kernel: &'static Kernel,
-    parameter: usize,
-    target: Slot,
-    size: u64,
-    /// Its position among the pending reductions.
-    number: usize,
-    /// How many parts each block has: one for each warp and group.
-    parts: u64,
-}
-
-impl<'a> Emitter<'a> {
+impl Emitter<'_> {
     pub(super) fn start_barriers(&mut self) {
+        self.sync.side = self.sync.alone.then(|| self.code.compute(4, "mov.b32", 0));
         if self.program.scope == Scope::Grid {
             let counter = self.counter();
             self.sync.number = Some(self.code.compute(4, "ld.global.b32", format_args!("[{counter}]")));
@@ -72,80 +57,61 @@ impl<'a> Emitter<'a> {
         self.code.compute(8, "mad.wide.u32", format_args!("{}, 4, {scratch}", self.block))
     }
 
-    /// Notes a reduction that the next barrier lands.
-    pub(super) fn start_reduction(
-        &mut self,
-        (call, parameter, target): (&'a Call, usize, Slot),
-        groups: u64,
-    ) -> Reduction<'a> {
-        let Work::Kernel(kernel) = call.work else { unreachable!("only kernels reduce") };
-        let (size, number, parts) =
-            (self.plan.slots.size(target), self.sync.pending.len(), groups * self.program.threads / WARP);
-        self.sync.pending.push(Reduction { call, kernel, parameter, target, size, number, parts });
-        self.sync.pending[number]
-    }
-
-    pub(super) fn identity(&mut self, reduction: Reduction) -> Value {
-        let mut identity = crate::cpu::Aligned::zeros(reduction.size as usize);
-        // SAFETY: there is room for one aligned value.
-        unsafe { (reduction.call.reducer(reduction.parameter).clear)(identity.as_mut_ptr(), 1) };
-        self.code.literal(&identity)
-    }
-
-    /// Combines this thread's `lanes` of one `group`, then the warp's, and leaves the result for the barrier.
-    pub(super) fn leave_part(&mut self, reduction: Reduction, lanes: Vec<Value>, group: Reg) -> Result<()> {
-        let own = self.fold(reduction, lanes)?;
-        let total = self.fold_warp(reduction, own, WARP)?;
-        let warp = self.warp();
-        let part = self.code.compute(4, "mad.lo.u32", format_args!("{group}, {}, {warp}", self.program.threads / WARP));
-        let place = self.parts(reduction);
-        self.store_from_warp(place, part, &total, reduction.size);
-        Ok(())
-    }
-
     pub(super) fn sync(&mut self, sync: Sync) -> Result<()> {
         let pending = std::mem::take(&mut self.sync.pending);
         self.block_barrier();
-        if self.sync.alone && pending.is_empty() {
-            return Ok(());
-        }
-        let blocks = if self.sync.alone { 1 } else { self.program.blocks };
-        let number = match self.sync.number {
-            Some(number) => {
-                emit!(self, "add.u32 {number}, {number}, 1");
-                number
+        let totals = match self.sync.alone {
+            true if pending.iter().all(|&it| self.is_quick(it)) => {
+                pending.iter().map(|&it| self.fold_everywhere(it)).collect()
             }
-            None => self.code.compute(4, "mov.b32", 0),
+            true => {
+                self.in_first_warps(1, |this| {
+                    this.fold_blocks(&pending).map(|totals| this.leave_totals(&pending, &totals))
+                })?;
+                self.read_totals(&pending, 1)
+            }
+            false => {
+                self.exchange(&pending, sync)?;
+                self.read_totals(&pending, self.program.blocks.div_ceil(WARP))
+            }
         };
-        let is_last = self.code.test("ne.u32", 0, 0);
-        self.in_first_warps(1, |this| {
-            let totals = pending.iter().map(|&it| this.fold_block(it)).collect::<Result<Vec<_>>>()?;
-            if blocks == 1 {
-                this.leave_totals(&pending, &totals);
-            } else {
-                this.post(&pending, &totals, number, sync, is_last);
-            }
-            Ok(())
-        })?;
-        if blocks > 1 {
-            if self.program.scope == Scope::LastBlock {
-                let goes_on = self.code.predicate();
-                emit!(self, "bar.red.or.pred {goes_on}, 0, {is_last}");
-                emit!(self, "@!{goes_on} exit");
-                self.sync.alone = true;
-            }
-            self.in_first_warps(blocks.div_ceil(WARP), |this| this.collect(&pending, number, sync))?;
-        }
-        self.block_barrier();
-        for reduction in pending {
-            let place = self.totals(reduction);
-            let parts = (0..blocks.div_ceil(WARP))
-                .map(|at| self.load(place.plus(at * reduction.size), reduction.size))
-                .collect();
-            let (total, target) = (self.fold(reduction, parts)?, self.uniform(reduction.target));
+        for (reduction, total) in pending.iter().zip(totals?) {
+            let target = self.uniform(reduction.target);
             self.code.copy(&target, &total);
         }
+        if let Some(side) = self.sync.side.filter(|_| !pending.is_empty()) {
+            emit!(self, "xor.b32 {side}, {side}, 1");
+        }
         Ok(())
+    }
+
+    /// Meets the other blocks, and leaves their totals in shared memory.
+    fn exchange(&mut self, pending: &[Reduction], sync: Sync) -> Result<()> {
+        let number = self.sync.number.unwrap_or_else(|| self.code.compute(4, "mov.b32", 0));
+        emit!(self, "add.u32 {number}, {number}, 1");
+        let is_last = self.code.test("ne.u32", 0, 0);
+        self.in_first_warps(1, |this| {
+            this.fold_blocks(pending).map(|totals| this.post(pending, &totals, number, sync, is_last))
+        })?;
+        if self.program.scope == Scope::LastBlock {
+            let goes_on = self.code.predicate();
+            emit!(self, "bar.red.or.pred {goes_on}, 0, {is_last}");
+            emit!(self, "@!{goes_on} exit");
+            self.sync.alone = true;
+        } else if self.program.blocks > WARP {
+            emit!(self, "bar.sync 0");
+        }
+        self.in_first_warps(self.program.blocks.div_ceil(WARP), |this| this.collect(pending, number, sync))
+    }
+
+    /// Lets the other blocks' words arrive. A read that comes too early slows down the write that it is waiting for.
+    fn pause(&mut self) {
+        let (start, again) = (self.code.compute(4, "mov.u32", "%clock"), self.code.label());
+        self.code.mark(again);
+        let now = self.code.compute(4, "mov.u32", "%clock");
+        let waited = self.code.compute(4, "sub.u32", format_args!("{now}, {start}"));
+        let early = self.code.test("lt.u32", waited, crate::plan::program::knob("K_PAUSE", PAUSE_CYCLES));
+        emit!(self, "@{early} bra {again}");
     }
 
     /// Waits for the block, and exits if any of its threads has.
@@ -192,10 +158,13 @@ impl<'a> Emitter<'a> {
         let [retry, arrived, done] = [(); 3].map(|()| self.code.label());
         let idle = self.code.test("ge.u32", self.thread, self.program.blocks);
         emit!(self, "@{idle} bra {done}");
+        let resident = self.program.scope == Scope::Grid;
+        if resident && self.program.blocks > WARP {
+            self.pause();
+        }
         let tries = self.code.compute(4, "mov.b32", 0);
         self.code.mark(retry);
         let (mut payload, complete) = (Vec::new(), self.code.test("eq.u32", 0, 0));
-        let resident = self.program.scope == Scope::Grid;
         for (at, address) in words.iter().enumerate() {
             let order = if resident && sync.publishes && at + 1 == words.len() { "acquire" } else { "relaxed" };
             let pair = [self.code.reg(8), self.code.reg(8)];
@@ -237,10 +206,14 @@ impl<'a> Emitter<'a> {
         let (scratch, blocks) = (self.argument(Argument::Scratch), self.program.blocks);
         let parity = self.code.compute(4, "and.b32", format_args!("{number}, 1"));
         let entry = self.code.compute(4, "mad.lo.u32", format_args!("{parity}, {blocks}, {block}"));
-        let address = self.code.compute(8, "mad.wide.u32", format_args!("{entry}, {PAIR}, {scratch}"));
-        let offset = |pair: u64| COUNTERS + pair * 2 * blocks * PAIR;
-        self.sync.scratch_size = self.sync.scratch_size.max(offset(count as u64 / 2));
-        (0..count as u64 / 2).map(|pair| format!("[{address}+{}]", offset(pair))).collect()
+        // Where blocks wait on them, each block's words have a cache line of their own.
+        let line =
+            if self.program.scope == Scope::Grid { crate::plan::program::knob("K_LINE", LINE) } else { 2 * PAIR };
+        let address = self.code.compute(8, "mad.wide.u32", format_args!("{entry}, {line}, {scratch}"));
+        let offset = |pair: u64| COUNTERS + pair * PAIR / line * 2 * blocks * line + pair * PAIR % line;
+        let pairs = 0..count as u64 / 2;
+        self.sync.scratch_size = self.sync.scratch_size.max(offset(pairs.end - 1) + 2 * blocks * line);
+        pairs.map(|pair| format!("[{address}+{}]", offset(pair))).collect()
     }
 
     fn in_first_warps(&mut self, warps: u64, work: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
@@ -249,74 +222,5 @@ impl<'a> Emitter<'a> {
         work(self)?;
         self.code.mark(done);
         Ok(())
-    }
-
-    /// The first warp combines the block's parts, into its first thread.
-    fn fold_block(&mut self, reduction: Reduction) -> Result<Value> {
-        let (each, lanes) = (reduction.parts.div_ceil(WARP), reduction.parts.min(WARP));
-        let lane = self.code.compute(4, "and.b32", format_args!("{}, {}", self.thread, lanes - 1));
-        let parts = self.parts(reduction);
-        let place = self.advance(parts, lane, each * reduction.size);
-        let own = (0..each).map(|at| self.load(place.plus(at * reduction.size), reduction.size)).collect();
-        let own = self.fold(reduction, own)?;
-        self.fold_warp(reduction, own, lanes)
-    }
-
-    /// Combines the values of the warp's first `lanes`, into its first thread.
-    fn fold_warp(&mut self, reduction: Reduction, mut value: Value, lanes: u64) -> Result<Value> {
-        for level in 0..lanes.ilog2() {
-            let packed = self.code.pack(&value, word(reduction.size));
-            let shuffle =
-                |own| self.code.compute(4, "shfl.sync.bfly.b32", format_args!("{own}, {}, 31, -1", 1 << level));
-            let packed: Vec<_> = packed.into_iter().map(shuffle).collect();
-            let other = self.code.value(reduction.size);
-            self.code.unpack(&other, word(reduction.size), &packed, When(None));
-            value = self.fold(reduction, vec![value, other])?;
-        }
-        Ok(value)
-    }
-
-    /// Combines a power of two of values: neighbours in pairs, then the pairs in pairs.
-    fn fold(&mut self, reduction: Reduction, mut values: Vec<Value>) -> Result<Value> {
-        let combiner = crate::image::body(reduction.kernel, Some(reduction.parameter))?;
-        self.site = Some(reduction.call.site);
-        while values.len() > 1 {
-            let combine = |pair: &[Value]| {
-                let result = self.code.value(reduction.size);
-                self.code.copy(&result, &pair[0]);
-                self.paste(combiner, &HashMap::from([(0, result.clone().into()), (1, pair[1].clone().into())]));
-                result
-            };
-            values = values.chunks(2).map(combine).collect();
-        }
-        Ok(values.swap_remove(0))
-    }
-
-    fn leave_totals(&mut self, pending: &[Reduction], totals: &[Value]) {
-        for (&reduction, total) in pending.iter().zip(totals) {
-            let (place, warp) = (self.totals(reduction), self.warp());
-            self.store_from_warp(place, warp, total, reduction.size);
-        }
-    }
-
-    /// The warp's first thread stores `value` at position `index`.
-    fn store_from_warp(&mut self, first: Place, index: Reg, value: &[Reg], size: u64) {
-        let lane = self.code.compute(4, "and.b32", format_args!("{}, 31", self.thread));
-        let (leads, place) = (self.code.test("eq.u32", lane, 0), self.advance(first, index, size));
-        self.store(place, value, size, When(Some(leads)));
-    }
-
-    pub(super) fn warp(&mut self) -> Reg {
-        self.code.compute(4, "shr.u32", format_args!("{}, 5", self.thread))
-    }
-
-    fn parts(&mut self, reduction: Reduction) -> Place {
-        let bytes = reduction.parts * reduction.size;
-        self.shared_part(Part::Partials(reduction.number, bytes), bytes)
-    }
-
-    fn totals(&mut self, reduction: Reduction) -> Place {
-        let bytes = self.program.blocks.div_ceil(WARP) * reduction.size;
-        self.shared_part(Part::Totals(reduction.number, bytes), bytes)
     }
 }

@@ -53,6 +53,15 @@ pub fn tally(x: &f64, counts: &[Atomic<u32>]) {
     counts[(math::abs(*x) as usize) % counts.len()].fetch_add(1);
 }
 
+/// Index arithmetic that comes near the limits of 32 bits, and goes below zero.
+#[kernel]
+pub fn arithmetic(i: Index, offset: usize, divisor: usize, x: &[u32], out: &mut [u64; 6]) {
+    let (at, before) = (i.get() + offset, i.get().wrapping_sub(offset));
+    let near = x.get(before).map_or(7, |&value| value as usize);
+    *out = [at / divisor, (at + 3) % divisor, before.min(at), before.max(divisor), at * divisor, near.wrapping_sub(at)]
+        .map(|it| it as u64);
+}
+
 #[kernel]
 pub fn count_up(x: &mut u32) {
     *x += 1;

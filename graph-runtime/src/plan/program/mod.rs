@@ -8,6 +8,7 @@
 mod hold;
 mod postpone;
 mod rename;
+mod roll;
 mod scalars;
 mod shadow;
 mod shape;
@@ -50,7 +51,7 @@ pub(crate) enum Scope {
     LastBlock,
 }
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub(crate) enum Step {
     Pass(Pass),
     /// Done by every thread if the target is [uniform](super::Home::Uniform), and otherwise by the first.
@@ -66,6 +67,8 @@ pub(crate) enum Step {
         enter: Term,
         again: Term,
         body: Vec<Step>,
+        /// How many passes it makes, if that is known.
+        passes: Option<u64>,
     },
     /// Exchanges the addresses of two buffers.
     Rename([Slot; 2]),
@@ -79,13 +82,13 @@ pub(crate) enum Step {
 }
 
 /// A barrier, at which the reductions since the last one land in their scalars.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Sync {
     /// Whether other threads will read what was written before it.
     pub publishes: bool,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Decision {
     pub condition: Condition,
     /// The condition is whether the selector equals this, or else the selector itself.
@@ -93,7 +96,7 @@ pub(crate) struct Decision {
 }
 
 /// Calls of one extent, which each element goes through in order.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub(crate) struct Pass {
     pub calls: Vec<Call>,
     /// `None` if the pass has one element, made of uniform scalars, and every thread repeats it.
@@ -204,6 +207,7 @@ pub(super) fn finish(
     let private = &|slot: Slot| slot.0 >= known || temporaries.contains(&slot);
 
     postpone::passes(&mut steps, slots);
+    roll::repeats(&mut steps, slots);
     let one_block = cost::fits_one_block(&steps, slots);
     scalars::promote(&mut steps, slots, private);
     shadow::buffers(&mut steps, slots);

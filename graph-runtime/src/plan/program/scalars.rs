@@ -45,7 +45,7 @@ fn candidates(steps: &[Step], slots: &Slots) -> IndexMap<Slot, bool> {
     let mut candidates = IndexMap::<Slot, bool>::new();
     for access in accesses(steps) {
         let info = slots.info(access.resource);
-        if info.len == 1 && info.origin != Origin::Pinned {
+        if info.len == 1 && info.origin != Origin::Pinned && slots.home(access.resource) != Home::Uniform {
             *candidates.entry(access.resource).or_default() |= access.writes;
         }
     }

@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 
-use super::{LANES, Pass, Program, Scope, Step, Tiling, passes, walk, walk_mut};
-use crate::Abilities;
-use crate::checked::Operand;
-use crate::plan::{Slots, cost};
+use super::{LANES, Pass, Program, Scope, Step, Tiling, accesses, passes, walk, walk_mut};
+use crate::checked::{Call, Operand, Work};
+use crate::plan::{Home, Slots, cost};
+use crate::{Abilities, image};
 
 const WARP: u64 = 32;
 const MOST_THREADS: u64 = 1024;
@@ -20,11 +20,17 @@ pub(crate) fn knob(name: &str, default: u64) -> u64 {
     std::env::var(name).ok().and_then(|it| it.parse().ok()).unwrap_or(default)
 }
 
-/// What the passes of one capacity and team size need. They share a tiling, so that each element keeps its thread.
+/// What some passes need. Those of one capacity and team size share their width and groups, so that each element keeps
+/// its thread.
 #[derive(Clone, Copy)]
 struct Class {
     threads: u64,
-    reduces: bool,
+    /// Whether a reduction has to keep to the lanes.
+    is_ordered: bool,
+    /// Whether a call reads slices or rows, which it does best if neighbouring threads have neighbouring elements.
+    gathers: bool,
+    /// Whether a body has a loop or waits, so that the elements of a thread cannot overlap.
+    is_serial: bool,
     /// How many elements a thread can take at a time before the code grows too large.
     unroll: u64,
     /// How many neighbouring elements make a full access.
@@ -35,39 +41,52 @@ pub(super) fn choose(steps: Vec<Step>, one_block: bool, slots: &Slots, abilities
     let mut classes = HashMap::<(u64, u64), Class>::new();
     let (mut team, mut busy_blocks) = (None, 1);
     for pass in passes(&steps).into_iter().filter(|pass| pass.tiling.is_some()) {
-        let own = class(pass, slots);
-        let class = classes.entry((own.threads, pass.team())).or_insert(own);
-        class.reduces |= own.reduces;
-        class.unroll = class.unroll.min(own.unroll);
-        class.vector = class.vector.max(own.vector);
+        let own = Class::of(pass, slots);
+        classes.entry((own.threads, pass.team())).and_modify(|class| *class = class.with(own)).or_insert(own);
         team = team.or(pass.block_size());
         busy_blocks = busy_blocks.max(cost::blocks_wanted(pass, slots));
     }
     let mut program = Program::unfinished(steps);
     let Some(largest) = classes.iter().max_by_key(|(key, _)| **key).map(|(_, class)| *class) else { return program };
 
-    let mut meets = false;
+    let mut meets = accesses(&program.steps).iter().any(|access| slots.home(access.resource) == Home::Shared);
     walk(&program.steps, &mut |step| meets |= matches!(step, Step::Sync(_)));
     let resident = meets && !ends_in_one_block(&program.steps);
-    let processors = u64::from(abilities.processors);
-    let need = largest.threads.max(1);
-    let widest = largest.vector.min(largest.unroll);
-    (program.blocks, program.threads) = if one_block {
-        (1, team.unwrap_or(need.next_power_of_two().clamp(WARP, knob("K_BLOCK", MOST_THREADS))))
-    } else if meets {
-        let most = if resident { 1 << processors.ilog2() } else { MOST_MEETING_BLOCKS }.min(MOST_MEETING_BLOCKS);
-        let need = need.min(LANES);
-        let usual = if resident { knob("K_GRID", 512) } else { 256 };
-        let wanted = need.div_ceil(usual).max(busy_blocks.min(need.div_ceil(2 * WARP))).min(most);
-        let share = need.div_ceil(wanted).next_power_of_two();
-        let threads = team.unwrap_or(share.clamp(wanted.next_power_of_two().max(WARP), knob("K_MOST", MOST_THREADS)));
-        // One thread reads each block's result.
-        (need.div_ceil(threads).next_power_of_two().min(most).min(threads), threads)
-    } else {
-        let threads = team.unwrap_or(256);
-        let width = if need > processors * 1024 { widest } else { 1 };
+    let (processors, need) = (u64::from(abilities.processors), largest.threads.max(1));
+    (program.blocks, program.threads) = if !meets {
+        let threads = team.unwrap_or(need.next_power_of_two().clamp(WARP, if need > 4096 { 256 } else { 128 }));
+        let each = if need > processors * knob("K_FULL", 1024) { largest.at_a_time() } else { 1 };
         let fixed = passes(&program.steps).iter().all(|pass| pass.extent().len.as_word().is_some());
-        (need.div_ceil(threads * width).min(if fixed { 1 << 24 } else { 16 * processors }), threads)
+        (need.div_ceil(threads * each).min(if fixed { 1 << 24 } else { 16 * processors }), threads)
+    } else if one_block {
+        let most = if largest.is_serial {
+            knob("K_SERIAL", MOST_THREADS)
+        } else {
+            (need.next_power_of_two() / knob("K_EACH", 4)).clamp(1, 1024).max(knob("K_BLOCK", 256))
+        };
+        (1, team.unwrap_or(need.next_power_of_two().clamp(WARP, most)))
+    } else {
+        let (most, usual) = match resident {
+            true => {
+                ((1 << processors.ilog2()).min(MOST_MEETING_BLOCKS).min(knob("K_BLOCKS", 256)), knob("K_GRID", 512))
+            }
+            false => (MOST_MEETING_BLOCKS, 256 * largest.at_a_time()),
+        };
+        let lanes = need.min(LANES);
+        let wanted = lanes.div_ceil(usual).max(busy_blocks.min(lanes.div_ceil(2 * WARP))).min(most);
+        let each = if resident || largest.gathers { 1 } else { largest.vector.min(largest.unroll).min(4) };
+        let share = if largest.is_ordered { lanes } else { need }.div_ceil(wanted * each).next_power_of_two();
+        let threads = team.unwrap_or(share.clamp(wanted.next_power_of_two().max(WARP), MOST_THREADS));
+        // One thread reads each block's result.
+        (
+            lanes
+                .div_ceil(threads)
+                .min(wanted)
+                .next_power_of_two()
+                .max(if need > LANES { most } else { 1 })
+                .min(threads),
+            threads,
+        )
     };
     program.scope = match (program.blocks, resident) {
         (1, _) => Scope::Block,
@@ -80,33 +99,70 @@ pub(super) fn choose(steps: Vec<Step>, one_block: bool, slots: &Slots, abilities
         if let Step::Pass(pass) = step
             && pass.tiling.is_some()
         {
-            pass.tiling = Some(tiling(classes[&(pass.threads(), pass.team())], present, meets));
+            pass.tiling = Some(classes[&(pass.threads(), pass.team())].tiling(Class::of(pass, slots), present));
         }
     });
     program
 }
 
-fn class(pass: &Pass, slots: &Slots) -> Class {
-    let elements =
-        pass.operands().filter(|operand| matches!(operand, Operand::Element { .. })).filter_map(Operand::view);
-    let sizes: HashMap<_, _> = elements.map(|(view, _)| (view.slot, slots.size(view.slot))).collect();
-    let by_code = UNROLLED_INSTRUCTIONS / cost::instructions(&pass.calls).max(1) as u64;
-    let by_registers = 128 / sizes.values().sum::<u64>().max(1);
-    let unroll = if pass.team() > 1 { 1 } else { 1 << by_code.min(by_registers).clamp(1, 8).ilog2() };
-    let vector = (VECTOR_BYTES / sizes.into_values().max().unwrap_or(VECTOR_BYTES).next_power_of_two()).max(1);
-    Class { threads: pass.threads(), reduces: pass.reductions().next().is_some(), unroll, vector }
-}
+impl Class {
+    fn of(pass: &Pass, slots: &Slots) -> Self {
+        let elements = pass.operands().filter(|it| matches!(it, Operand::Element { .. })).filter_map(Operand::view);
+        let sizes: HashMap<_, _> =
+            elements.map(|(view, _)| ((view.slot, view.reach.start), slots.size(view.slot))).collect();
+        let by_code = UNROLLED_INSTRUCTIONS / cost::instructions(&pass.calls).max(1) as u64;
+        let by_registers = 128 / sizes.values().sum::<u64>().max(1);
+        let is_serial = |call: &Call| matches!(call.work, Work::Kernel(it) if !image::body(it, None).is_ok_and(|it| it.is_harmless));
+        Self {
+            threads: pass.threads(),
+            is_ordered: pass.reductions().any(|(call, parameter, _)| call.reducer(parameter).exact.is_none()),
+            gathers: pass.operands().any(|operand| matches!(operand, Operand::Slice { .. } | Operand::Row { .. })),
+            is_serial: pass.team() > 1 || pass.calls.iter().any(is_serial),
+            unroll: if pass.team() > 1 { 1 } else { 1 << by_code.min(by_registers).clamp(1, 8).ilog2() },
+            vector: (VECTOR_BYTES / sizes.into_values().max().unwrap_or(VECTOR_BYTES).next_power_of_two()).max(1),
+        }
+    }
 
-/// Spreads a class over the `present` threads.
-fn tiling(class: Class, present: u64, meets: bool) -> Tiling {
-    // With a barrier, blocks are few, and one round covers the lanes.
-    let lanes = if meets { class.threads.min(LANES) } else { class.threads };
-    let each = lanes.div_ceil(present).max(1).next_power_of_two();
-    let width = each.min(class.unroll).min(if meets { 4 } else { class.vector });
-    let groups = if class.reduces { each / width } else { 1 };
-    let rounds = class.threads.div_ceil(present * width * groups).max(1);
-    let depth = if meets { rounds.next_power_of_two().min(class.unroll / width).min(knob("K_DEPTH", 4)) } else { 1 };
-    Tiling { width, groups, depth }
+    fn with(self, other: Self) -> Self {
+        Self {
+            is_ordered: self.is_ordered || other.is_ordered,
+            gathers: self.gathers || other.gathers,
+            is_serial: self.is_serial || other.is_serial,
+            unroll: self.unroll.min(other.unroll),
+            vector: self.vector.max(other.vector),
+            ..self
+        }
+    }
+
+    /// How many elements a thread should have in flight when there are plenty.
+    fn at_a_time(self) -> u64 {
+        match (self.gathers, self.is_serial) {
+            (true, true) => 1,
+            (true, false) => self.unroll.min(knob("K_GATHER", 4)),
+            (false, _) => self.unroll.min(self.vector),
+        }
+    }
+
+    /// Spreads `pass`, which is of this class, over the `present` threads.
+    fn tiling(self, pass: Self, present: u64) -> Tiling {
+        let lanes = if self.is_ordered { self.threads.min(LANES) } else { self.threads };
+        let each = lanes.div_ceil(present).max(1).next_power_of_two();
+        let widest = match (self.is_ordered, self.gathers) {
+            // A thread's lanes all at once, so that its elements can stay in registers.
+            (true, gathers) if !gathers || self.threads <= LANES => 4,
+            (_, true) => 1,
+            (_, false) => self.vector,
+        };
+        let width = each.min(self.unroll).min(widest);
+        let groups = if self.is_ordered { each / width } else { 1 };
+        let rounds = self.threads.div_ceil(present * width * groups).max(1);
+        let depth = match rounds * width <= self.unroll {
+            true => rounds,
+            false if pass.is_serial => 1,
+            false => rounds.min(pass.unroll / width).min(knob("K_DEPTH", 4)),
+        };
+        Tiling { width, groups, depth }
+    }
 }
 
 /// Whether the first barrier is outside all control flow, and only scalar work follows it.
