@@ -14,6 +14,7 @@ TITLES = {
     "shapes": "A request whose length changes every few launches",
     "arrivals": "Requests at a fixed rate, as a share of what the schedule can serve",
     "costs": "Costs beside the launch itself",
+    "statements": "Each statement ten times, in microseconds for the launch",
 }
 
 

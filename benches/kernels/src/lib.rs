@@ -22,3 +22,15 @@ pub fn add_parts(i: Index, count: usize, len: usize, parts: &[f32], total: &mut 
 pub fn softsign(x: &mut f32) {
     *x /= 1.0 + math::abs(*x);
 }
+
+/// `x = x + 1`, in a launch shape of the caller's.
+///
+/// # Safety
+/// Each thread writes its own element.
+#[kernel]
+pub unsafe fn increment(thread: Thread, x: &[Cell<f32>]) {
+    let [i, y, z] = thread.global_index();
+    if let (Some(x), 0, 0) = (x.get(i), y, z) {
+        x.set(x.get() + 1.0);
+    }
+}

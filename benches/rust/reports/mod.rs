@@ -8,6 +8,7 @@ mod lifecycle;
 mod plain;
 mod raw;
 mod shapes;
+mod statements;
 mod updates;
 
 use anyhow::Result;
@@ -23,12 +24,14 @@ pub enum Report {
     Shapes,
     Arrivals,
     Costs,
+    Statements,
 }
 
 impl Report {
     pub fn run(self, device: &Device, options: &Options) -> Result<()> {
         let report = match self {
             Self::Lifecycle => return crate::for_each_case(device, options, lifecycle::report),
+            Self::Statements => return statements::report(device, options),
             Self::Updates => updates::report,
             Self::Shapes => shapes::report,
             Self::Arrivals => arrivals::report,

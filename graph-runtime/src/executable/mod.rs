@@ -67,12 +67,6 @@ impl Graph {
         let health = shared.as_ref().map_or_else(|| Arc::new(Health::new(None)), |shared| shared.health.clone());
         let bindings = Bindings(self.inputs.iter().map(Binding::initial).collect());
         let runner = Runner::new(runner::plan(self, &bindings, device, schedule)?, &bindings, device, shared.as_ref())?;
-        if let Some(dir) = std::env::var_os("K_DUMP") {
-            eprintln!("{}", runner.plan);
-            for (at, text) in self.ptx(device.abilities(), schedule)?.iter().enumerate() {
-                std::fs::write(std::path::Path::new(&dir).join(format!("{at}.ptx")), text).unwrap();
-            }
-        } // KNOB
         device.queue.watch(health.clone());
         Ok(Executable {
             device: device.clone(),

@@ -3,7 +3,7 @@
 use indexmap::IndexSet;
 
 use super::Slots;
-use super::program::{Pass, Program, Scope, Step, walk};
+use super::program::{Pass, Program, Step, walk};
 use super::stage::{Body, Stage};
 use crate::Abilities;
 use crate::checked::{Call, Operand, Work};
@@ -23,8 +23,7 @@ const PROCESSOR_BYTES: f64 = 100.0;
 const GPU_BYTES: f64 = 3000.0;
 /// The PTX instructions that one processor runs in a nanosecond, counting each thread's.
 const PROCESSOR_INSTRUCTIONS: f64 = 200.0;
-/// How much slower a resident kernel streams memory, with its fewer threads.
-const RESIDENT_SLOWDOWN: f64 = 1.03;
+
 /// The most bytes that an element is taken to read from a slice.
 const SLICE_BYTES_PER_ELEMENT: u64 = 1024;
 
@@ -174,9 +173,9 @@ pub(super) fn of_program(program: &Program, slots: &Slots, abilities: Abilities)
     if !program.is_practical() {
         return f64::INFINITY;
     }
-    let slowdown = if program.scope == Scope::Grid { RESIDENT_SLOWDOWN } else { 1.0 };
+
     NODE + of_steps(&program.steps, &|step| match step {
-        Step::Pass(pass) => slowdown * spread(pass, program.blocks, slots, abilities),
+        Step::Pass(pass) => spread(pass, program.blocks, slots, abilities),
         Step::Sync(_) if program.blocks == 1 => BLOCK_BARRIER,
         Step::Sync(_) => GRID_BARRIER,
         _ => 0.0,

@@ -46,9 +46,9 @@ fn decides(node: &Node) -> bool {
     decides
 }
 
-/// Whether all of a kernel's blocks run at once, with room to spare for the next kernel's.
+/// Whether all of a kernel's blocks can run at once.
 fn is_one_wave(node: &Node, abilities: Abilities) -> bool {
     matches!(&node.task, Task::Kernel(program) if program.scope != Scope::Grid
         && program.shaped().is_none()
-        && program.blocks * program.threads <= u64::from(abilities.processors) * super::program::knob("K_WAVE", 1024))
+        && program.blocks * program.threads <= u64::from(abilities.processors) * 2048)
 }

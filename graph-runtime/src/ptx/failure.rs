@@ -179,12 +179,12 @@ st.volatile.shared.b64 [graph_status], {status}; }}\n"
     /// Ends a pass of a loop in a kernel. If that has no barrier to end the other threads, they watch for themselves.
     pub(super) fn poll_in_loop(&mut self, has_barrier: bool) {
         let clock = self.failure.clock.expect("a plan with a loop can fail");
-        let done = self.code.label();
-        let first = self.is_first();
+        let (first, done) = (self.is_first(), self.code.label());
+        let due = self.is_due(clock, "%clock", POLL_CYCLES);
         if has_barrier {
-            emit!(self, "@!{first} bra {done}");
+            emit!(self, "and.pred {due}, {due}, {first}");
         }
-        self.unless_recent(clock, "%clock", POLL_CYCLES, done);
+        emit!(self, "@!{due} bra {done}");
         self.exit_on_failure();
         emit!(self, "@!{first} bra {done}");
         self.poll();
@@ -194,22 +194,22 @@ st.volatile.shared.b64 [graph_status], {status}; }}\n"
     /// Ends a pass of a WHILE node, in the one thread that sets its condition.
     pub(super) fn poll_in_node(&mut self) {
         let polled = self.failure.polled.expect("a plan with a loop can fail");
-        let done = self.code.label();
-        self.unless_recent(polled, "%globaltimer", POLL_TIME, done);
+        let (due, done) = (self.is_due(polled, "%globaltimer", POLL_TIME), self.code.label());
+        emit!(self, "@!{due} bra {done}");
         let status = self.argument(Argument::Status);
         emit!(self, "st.relaxed.gpu.global.b64 [{status}+{}], {polled}", offset_of!(Status, polled));
         self.poll();
         self.code.mark(done);
     }
 
-    /// Goes to `recent` if `timer` is within `period` of `last`, and otherwise sets `last` to it.
-    fn unless_recent(&mut self, last: Reg, timer: &str, period: u64, recent: Label) {
+    /// Whether `timer` is a `period` past `last`, which is then set to it.
+    fn is_due(&mut self, last: Reg, timer: &str, period: u64) -> Reg {
         let bits = last.bits();
         let now = self.code.compute(bits / 8, format_args!("mov.u{bits}"), timer);
         let since = self.code.compute(bits / 8, format_args!("sub.u{bits}"), format_args!("{now}, {last}"));
-        let is_recent = self.code.test(format_args!("lt.u{bits}"), since, period);
-        emit!(self, "@{is_recent} bra {recent}");
-        self.code.copy(&[last], &[now]);
+        let due = self.code.test(format_args!("ge.u{bits}"), since, period);
+        emit!(self, "@{due} mov.b{bits} {last}, {now}");
+        due
     }
 
     /// Reads the host's request to stop, which is slow.

@@ -36,8 +36,8 @@ impl<'a> Emitter<'a> {
         let extent = self.length(&pass.extent().len, pass.threads() + step);
         let (bits, size) = (extent.bits(), extent.bits() / 8);
         let [block, thread] = [self.block, self.thread].map(|number| self.code.resize(number, bits));
-        let mad = format!("mad.lo.u{bits}");
-        let first = self.code.compute(size, &mad, format_args!("{block}, {}, {thread}", tiling.groups * threads));
+        let (mad, runs) = (format!("mad.lo.u{bits}"), if tiling.is_packed { tiling.depth } else { tiling.groups });
+        let first = self.code.compute(size, &mad, format_args!("{block}, {}, {thread}", runs * threads));
         let reductions: Vec<_> = pass.reductions().map(|it| self.start_reduction(it, tiling.groups)).collect();
 
         let [next_group, next_round, rounds_done] = [(); 3].map(|()| self.code.label());
@@ -150,7 +150,7 @@ impl<'a> Emitter<'a> {
         [first, extent]: [Reg; 2],
     ) -> Round {
         let (width, stride) = (tiling.width, self.program.stride(tiling));
-        let skip = depth * stride / pass.team();
+        let skip = depth * if tiling.is_packed { self.program.threads * width } else { stride } / pass.team();
         let divides = |part: u64| {
             pass.extent().len.as_word().is_some_and(|len| len > 0 && (len * pass.team()).is_multiple_of(part))
         };

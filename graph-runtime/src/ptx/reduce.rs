@@ -75,7 +75,7 @@ impl<'a> Emitter<'a> {
 
     /// Waits for the totals that the first `warps` leave, and combines them in every thread.
     pub(super) fn read_totals(&mut self, pending: &[Reduction], warps: u64) -> Result<Vec<Value>> {
-        self.block_barrier();
+        emit!(self, "bar.sync 0");
         let total = |&reduction| {
             let totals = self.totals(reduction);
             self.fold_from(reduction, totals, warps)

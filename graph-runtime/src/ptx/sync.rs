@@ -16,7 +16,7 @@ const COUNTERS: u64 = 1024;
 /// Two tagged words, which one access moves.
 const PAIR: u64 = 16;
 const LINE: u64 = 128;
-const PAUSE_CYCLES: u64 = 200;
+const PAUSE_CYCLES: u64 = 350;
 
 pub(super) struct State<'a> {
     /// Whether only one block is running.
@@ -110,13 +110,13 @@ impl Emitter<'_> {
         self.code.mark(again);
         let now = self.code.compute(4, "mov.u32", "%clock");
         let waited = self.code.compute(4, "sub.u32", format_args!("{now}, {start}"));
-        let early = self.code.test("lt.u32", waited, crate::plan::program::knob("K_PAUSE", PAUSE_CYCLES));
+        let early = self.code.test("lt.u32", waited, PAUSE_CYCLES);
         emit!(self, "@{early} bra {again}");
     }
 
     /// Waits for the block, and exits if any of its threads has.
-    pub(super) fn block_barrier(&mut self) {
-        if !self.writer.can_fail || crate::plan::program::knob("K_PLAINBAR", 0) == 1 {
+    fn block_barrier(&mut self) {
+        if !self.writer.can_fail {
             return emit!(self, "bar.sync 0");
         }
         let always = self.code.test("eq.u32", 0, 0);
@@ -134,13 +134,11 @@ impl Emitter<'_> {
         payload.resize(payload.len().max(1).next_multiple_of(2), number);
         let words = self.words(self.block, number, payload.len());
         let resident = self.program.scope == Scope::Grid;
-        if resident && sync.publishes {
-            emit!(self, "fence.acq_rel.gpu");
-        }
-        for (pair, address) in payload.chunks(2).zip(words) {
+        for (at, (pair, address)) in payload.chunks(2).zip(words).enumerate().rev() {
+            let order = if resident && sync.publishes && at + 1 == payload.len() / 2 { "release" } else { "relaxed" };
             let [a, b] =
                 [pair[0], pair[1]].map(|value| self.code.compute(8, "mov.b64", format_args!("{{{value}, {number}}}")));
-            emit!(self, "st.relaxed.gpu.global.v2.b64 {address}, {{{a}, {b}}}");
+            emit!(self, "st.{order}.gpu.global.v2.b64 {address}, {{{a}, {b}}}");
         }
         if !resident {
             let (scratch, last) = (self.argument(Argument::Scratch), self.program.blocks - 1);
@@ -159,7 +157,7 @@ impl Emitter<'_> {
         let idle = self.code.test("ge.u32", self.thread, self.program.blocks);
         emit!(self, "@{idle} bra {done}");
         let resident = self.program.scope == Scope::Grid;
-        if resident && self.program.blocks > WARP {
+        if resident && self.program.blocks > 8 {
             self.pause();
         }
         let tries = self.code.compute(4, "mov.b32", 0);
@@ -207,8 +205,7 @@ impl Emitter<'_> {
         let parity = self.code.compute(4, "and.b32", format_args!("{number}, 1"));
         let entry = self.code.compute(4, "mad.lo.u32", format_args!("{parity}, {blocks}, {block}"));
         // Where blocks wait on them, each block's words have a cache line of their own.
-        let line =
-            if self.program.scope == Scope::Grid { crate::plan::program::knob("K_LINE", LINE) } else { 2 * PAIR };
+        let line = if self.program.scope == Scope::Grid { LINE } else { 2 * PAIR };
         let address = self.code.compute(8, "mad.wide.u32", format_args!("{entry}, {line}, {scratch}"));
         let offset = |pair: u64| COUNTERS + pair * PAIR / line * 2 * blocks * line + pair * PAIR % line;
         let pairs = 0..count as u64 / 2;

@@ -18,7 +18,6 @@ mod sync;
 use graph_device::abi::Role;
 
 pub(crate) use hold::renamed;
-pub(crate) use shape::knob;
 
 use super::{Condition, Slots, cost};
 use crate::Abilities;
@@ -111,11 +110,13 @@ pub(crate) struct Tiling {
     pub groups: u64,
     /// How many rounds a thread loads before it computes.
     pub depth: u64,
+    /// Whether a block has those rounds next to each other, which is better for the cache but leaves the lanes.
+    pub is_packed: bool,
 }
 
 impl Pass {
     pub fn new(calls: Vec<Call>) -> Self {
-        Self { calls, tiling: Some(Tiling { width: 1, groups: 1, depth: 1 }) }
+        Self { calls, tiling: Some(Tiling { width: 1, groups: 1, depth: 1, is_packed: false }) }
     }
 
     pub fn extent(&self) -> &Extent {

@@ -12,11 +12,14 @@ use crate::plan::swaps::whole_swap;
 use crate::plan::{Home, Slots, cost};
 use crate::term::Slot;
 
+/// The most memory that the shadows of one kernel take.
+const MOST_BYTES: u64 = 1 << 20;
+
 pub(super) fn buffers(steps: &mut [Step], slots: &mut Slots) {
     let calls = passes(steps).into_iter().flat_map(|pass| &pass.calls);
     // A buffer exchanges names with only one other.
     let mut swapped: HashSet<_> = calls.filter_map(|call| whole_swap(call, slots)).flatten().collect();
-    let mut room = super::knob("K_SHADOW", 1 << 20);
+    let mut room = MOST_BYTES;
     walk_mut(steps, &mut |step| {
         let Step::Loop { body, .. } = step else { return };
         for at in 1..body.len() {

@@ -16,10 +16,6 @@ const VECTOR_BYTES: u64 = 16;
 /// The most instructions that a pass may have after its bodies are pasted for each element that a thread holds.
 const UNROLLED_INSTRUCTIONS: u64 = 1600;
 
-pub(crate) fn knob(name: &str, default: u64) -> u64 {
-    std::env::var(name).ok().and_then(|it| it.parse().ok()).unwrap_or(default)
-}
-
 /// What some passes need. Those of one capacity and team size share their width and groups, so that each element keeps
 /// its thread.
 #[derive(Clone, Copy)]
@@ -55,21 +51,19 @@ pub(super) fn choose(steps: Vec<Step>, one_block: bool, slots: &Slots, abilities
     let (processors, need) = (u64::from(abilities.processors), largest.threads.max(1));
     (program.blocks, program.threads) = if !meets {
         let threads = team.unwrap_or(need.next_power_of_two().clamp(WARP, if need > 4096 { 256 } else { 128 }));
-        let each = if need > processors * knob("K_FULL", 1024) { largest.at_a_time() } else { 1 };
+        let each = if need > processors * 1024 { largest.at_a_time() } else { 1 };
         let fixed = passes(&program.steps).iter().all(|pass| pass.extent().len.as_word().is_some());
         (need.div_ceil(threads * each).min(if fixed { 1 << 24 } else { 16 * processors }), threads)
     } else if one_block {
-        let most = if largest.is_serial {
-            knob("K_SERIAL", MOST_THREADS)
-        } else {
-            (need.next_power_of_two() / knob("K_EACH", 4)).clamp(1, 1024).max(knob("K_BLOCK", 256))
+        let most = match (largest.gathers, largest.is_serial) {
+            (_, true) => MOST_THREADS,
+            (true, false) => (need.next_power_of_two() / 4).max(512),
+            (false, false) => (need.next_power_of_two() / 4).max(256),
         };
         (1, team.unwrap_or(need.next_power_of_two().clamp(WARP, most)))
     } else {
         let (most, usual) = match resident {
-            true => {
-                ((1 << processors.ilog2()).min(MOST_MEETING_BLOCKS).min(knob("K_BLOCKS", 256)), knob("K_GRID", 512))
-            }
+            true => ((1 << processors.ilog2()).min(MOST_MEETING_BLOCKS), if largest.is_ordered { 512 } else { 256 }),
             false => (MOST_MEETING_BLOCKS, 256 * largest.at_a_time()),
         };
         let lanes = need.min(LANES);
@@ -138,7 +132,7 @@ impl Class {
     fn at_a_time(self) -> u64 {
         match (self.gathers, self.is_serial) {
             (true, true) => 1,
-            (true, false) => self.unroll.min(knob("K_GATHER", 4)),
+            (true, false) => self.unroll.min(4),
             (false, _) => self.unroll.min(self.vector),
         }
     }
@@ -156,12 +150,13 @@ impl Class {
         let width = each.min(self.unroll).min(widest);
         let groups = if self.is_ordered { each / width } else { 1 };
         let rounds = self.threads.div_ceil(present * width * groups).max(1);
-        let depth = match rounds * width <= self.unroll {
-            true => rounds,
-            false if pass.is_serial => 1,
-            false => rounds.min(pass.unroll / width).min(knob("K_DEPTH", 4)),
+        let depth = match self.is_ordered {
+            _ if rounds * width <= self.unroll => rounds,
+            true if pass.is_serial => 1,
+            true => rounds.min(pass.unroll / width).min(4),
+            false => self.unroll / width,
         };
-        Tiling { width, groups, depth }
+        Tiling { width, groups, depth, is_packed: !self.is_ordered }
     }
 }
 
