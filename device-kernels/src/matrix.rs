@@ -20,12 +20,24 @@ pub fn spmv<T: Float>(i: Index, starts: &[u32], cols: &[u32], values: &[T], x: &
 pub fn spmv_warp<T: Float>(warp: Warp, i: Index, starts: &[u32], cols: &[u32], values: &[T], x: &[T], y: &mut T) {
     let row = starts[i.get()] as usize..starts[i.get() + 1] as usize;
     let (cols, values) = (&cols[row.clone()], &values[row]);
-    *y = warp.sum(warp.share(cols.len()).fold(T::ZERO, |sum, at| sum + values[at] * x[cols[at] as usize]));
+    *y = sum_of(warp, cols.len(), |at| values[at] * x[cols[at] as usize]);
 }
 
 /// `y = A x` for a dense matrix in row-major order: `matvec(&a.rows(x.len()), &x, &mut y)`.
 #[kernel(f32, f64)]
 pub fn matvec<T: Float>(warp: Warp, row: Row<T>, x: &[T], y: &mut T) {
     assert!(x.len() == row.len(), "the vector's length is not the matrix's width");
-    *y = warp.sum(warp.share(row.len()).fold(T::ZERO, |sum, at| sum + row[at] * x[at]));
+    *y = sum_of(warp, row.len(), |at| row[at] * x[at]);
+}
+
+/// The sum of `len` terms, of which each thread has four in flight at a time.
+#[inline(always)]
+fn sum_of<T: Float>(warp: Warp, len: usize, term: impl Fn(usize) -> T) -> T {
+    let (mut sum, mut at) = (T::ZERO, warp.rank());
+    while at + 96 < len {
+        let terms = [term(at), term(at + 32), term(at + 64), term(at + 96)];
+        sum = terms.into_iter().fold(sum, |sum, term| sum + term);
+        at += 128;
+    }
+    warp.sum((at..len).step_by(32).fold(sum, |sum, at| sum + term(at)))
 }

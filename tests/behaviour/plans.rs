@@ -73,3 +73,33 @@ fn a_chain_of_stencils_overlaps_its_kernels_and_needs_no_swap() {
     });
     assert_eq!([count(&plan, "kernel of"), count(&plan, "overlapping"), count(&plan, "swap")], [10, 9, 0], "{plan}");
 }
+
+#[test]
+fn a_sweep_and_its_copy_back_are_one_pass_through_a_shadow() {
+    let plan = explain(|device| {
+        let [mut u, mut v] = [device.zeros::<f32>(1 << 16)?, device.zeros(1 << 16)?];
+        cuda_graph! { repeat _i in 0..100 { stencil3(0.3, 0.4, 0.3, &u, &mut v); scale(0.5, &v, &mut u); } }
+    });
+    assert_mentions(&plan, &["stencil3(u, v@registers), copy(u, u), scale(v@registers, u)", "exchange the names"]);
+}
+
+#[test]
+fn repeated_steps_are_rolled_into_a_loop() {
+    let plan = explain(|device| {
+        let [mut u, mut v] = [device.zeros::<f32>(1024)?, device.zeros(1024)?];
+        cuda_graph! { for _k in 0..50 { stencil3(0.3, 0.4, 0.3, &u, &mut v); stencil3(0.3, 0.4, 0.3, &v, &mut u); } }
+    });
+    assert_eq!([count(&plan, "kernel of"), count(&plan, "stencil3")], [1, 2], "{plan}");
+}
+
+#[test]
+fn only_atomics_that_are_never_read_are_counted_by_each_block() -> Result<()> {
+    let device = Device::cpu();
+    let (x, mut bins, mut found) = (device.zeros::<f64>(1 << 20)?, device.zeros::<u32>(8)?, device.zeros::<u32>(8)?);
+    let is_tallied = |graph: Graph| {
+        Ok::<_, cuda_graph::Error>(graph.ptx(device.abilities(), Schedule::Optimized)?.concat().contains("atom.shared"))
+    };
+    assert!(is_tallied(cuda_graph! { histogram(&x, 0.0, 1.0, &mut bins); }?)?);
+    assert!(!is_tallied(cuda_graph! { test_kernels::find_positive(&x, &mut bins, &mut found); }?)?);
+    Ok(())
+}

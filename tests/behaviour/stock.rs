@@ -118,9 +118,35 @@ fn gather_scatter_and_histogram() {
 }
 
 #[test]
+fn many_values_are_counted_in_few_bins() {
+    each(|it| {
+        let n = 300_007;
+        let keys: Vec<_> = (0..n as u64).map(|at| (at * at % 97) as u32).collect();
+        let (indices, x) =
+            (it.device.upload(&keys)?, it.device.upload(&keys.iter().map(|&key| key.into()).collect::<Vec<f64>>())?);
+        let (amounts, len) = (it.device.upload(&vec![-(1_i64 << 33); n])?, it.device.scalar(97_u32)?);
+        let (mut bins, mut sums) = (it.device.upload(&[5_u32; 100])?, it.device.zeros::<i64>(97)?);
+        it.run(&cuda_graph! {
+            histogram(&x, 0.0, 97.0, &mut bins[1..98]);
+            repeat _i in 0..2 {
+                histogram(&x, 0.0, 97.0, &mut bins[1..len + 1]);
+                scatter_add(&indices, &amounts, &mut sums);
+            }
+        }?)?;
+        let (mut wanted_bins, mut wanted_sums) = ([5; 100], [0; 97]);
+        for &key in &keys {
+            wanted_bins[1 + (f64::from(key) / 97.0 * 97.0) as usize] += 3;
+            wanted_sums[key as usize] -= 1 << 34;
+        }
+        assert_eq!((bins.to_vec()?, sums.to_vec()?), (wanted_bins.to_vec(), wanted_sums.to_vec()));
+        Ok(())
+    });
+}
+
+#[test]
 fn sparse_and_dense_products_agree() {
     each(|it| {
-        let (rows, width) = (90, 70);
+        let (rows, width) = (90, 300);
         let dense: Vec<f32> =
             (0..rows * width).map(|at| if at % 7 < at / width % 9 { (at % 5) as f32 - 2.0 } else { 0.0 }).collect();
         let vector: Vec<f32> = (0..width).map(|at| at as f32).collect();

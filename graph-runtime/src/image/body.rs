@@ -60,6 +60,23 @@ impl Body {
         self.lines.iter().any(|line| matches!(line, Line::In(_, port) if port.parameter == parameter))
     }
 
+    /// Whether all that it does through a parameter is to add integers of `size` bytes, and ignore the old values.
+    pub fn only_adds_to(&self, parameter: usize, size: u64) -> bool {
+        let is_read = |register: &String| {
+            let is_in = |text: &str| text.split(|it: char| it != '%' && !it.is_alphanumeric()).any(|it| it == register);
+            self.lines.iter().any(|line| match line {
+                Line::Code(code) => code.sources().into_iter().any(is_in),
+                Line::Out(text, ..) | Line::Other(text) | Line::Panic(text) => is_in(text),
+                _ => false,
+            })
+        };
+        let mut accesses = self.lines.iter().filter_map(Line::code).filter(|code| code.through == Some(parameter));
+        let addition = format!(".add.u{}", 8 * size);
+        !self.leaked.contains(&parameter)
+            && accesses
+                .all(|it| it.operation == "atom" && it.qualifiers.ends_with(&addition) && !is_read(&it.operands[0]))
+    }
+
     /// Whether it divides integers, which a constant divisor makes several times faster.
     pub fn divides(&self) -> bool {
         self.lines

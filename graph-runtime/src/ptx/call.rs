@@ -7,6 +7,7 @@ use smallvec::smallvec;
 use super::code::{Reg, Value, When};
 use super::memory::{Part, Place, Space};
 use super::paste::{Parameters, Passed, Unchecked};
+use super::tally::{self, Tally};
 use super::{Argument, Emitter};
 use crate::Result;
 use crate::checked::{Call, Operand, View, Work};
@@ -76,7 +77,7 @@ fn number(register: Reg, known: Option<Known>) -> Passed {
 
 impl<'a> Emitter<'a> {
     /// Evaluates the terms of all the calls.
-    pub(super) fn prepare(&mut self, calls: &'a [Call]) -> Result<Context<'a>> {
+    pub(super) fn prepare(&mut self, calls: &'a [Call], tallies: &[Tally]) -> Result<Context<'a>> {
         let rank = self.code.compute(4, "and.b32", format_args!("{}, {}", self.thread, calls[0].team() - 1));
         let mut context = Context {
             calls: Vec::new(),
@@ -118,6 +119,7 @@ impl<'a> Emitter<'a> {
                     }
                     Operand::Slice { view, .. } => {
                         let (first, len) = (self.view(view), self.length(&view.len, view.reach.end));
+                        let first = tally::counts(tallies, view).unwrap_or(first);
                         Prepared::Fixed(self.slice(first, len, small(view.reach.end)))
                     }
                     Operand::Reduce(_) => Prepared::Reduce(reductions.next().unwrap_or_default()),

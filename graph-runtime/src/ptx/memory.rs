@@ -62,6 +62,8 @@ pub(super) enum Part {
     /// The warps' results for one of the reductions that wait for a barrier, with their size.
     Partials(usize, u64),
     Totals(usize, u64),
+    /// The counts of one of a pass's tallies, with the size of one and of all.
+    Tally(usize, u64, u64),
 }
 
 #[derive(Default)]
@@ -69,6 +71,12 @@ pub(super) struct SharedMemory {
     parts: HashMap<Part, u64>,
     start: Option<Reg>,
     pub size: u64,
+}
+
+impl SharedMemory {
+    pub fn has(&self, part: &Part) -> bool {
+        self.parts.contains_key(part)
+    }
 }
 
 impl Emitter<'_> {

@@ -12,6 +12,7 @@ mod pass;
 mod paste;
 mod reduce;
 mod sync;
+mod tally;
 mod term;
 
 use std::collections::{HashMap, HashSet};

@@ -24,7 +24,8 @@ struct Round {
 
 impl<'a> Emitter<'a> {
     pub(super) fn pass(&mut self, pass: &'a Pass) -> Result<()> {
-        let context = self.prepare(&pass.calls)?;
+        let tallies = self.start_tallies(pass);
+        let context = self.prepare(&pass.calls, &tallies)?;
         let Some(tiling) = pass.tiling else {
             let values: Vec<_> = context.streams.keys().map(|view| self.uniform(view.slot)).collect();
             let zero = self.code.compute(4, "mov.b32", 0);
@@ -71,12 +72,13 @@ impl<'a> Emitter<'a> {
             let more = self.code.test("lt.u32", group, tiling.groups);
             emit!(self, "@{more} bra {next_group}");
         }
+        self.finish_tallies(&tallies);
         Ok(())
     }
 
     /// The whole of an `unsafe` kernel.
     pub(super) fn shaped(&mut self, call: &'a Call) -> Result<()> {
-        let mut context = self.prepare(std::slice::from_ref(call))?;
+        let mut context = self.prepare(std::slice::from_ref(call), &[])?;
         let mut coordinates = Value::new();
         for name in ["tid", "ctaid", "ntid", "nctaid"] {
             coordinates.extend(

@@ -115,7 +115,7 @@ impl Emitter<'_> {
     }
 
     /// Waits for the block, and exits if any of its threads has.
-    fn block_barrier(&mut self) {
+    pub(super) fn block_barrier(&mut self) {
         if !self.writer.can_fail {
             return emit!(self, "bar.sync 0");
         }

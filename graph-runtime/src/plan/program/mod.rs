@@ -14,6 +14,7 @@ mod shadow;
 mod shape;
 mod share;
 mod sync;
+pub(crate) mod tally;
 
 use graph_device::abi::Role;
 

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{LANES, Pass, Program, Scope, Step, Tiling, accesses, passes, walk, walk_mut};
+use super::{LANES, Pass, Program, Scope, Step, Tiling, accesses, passes, tally, walk, walk_mut};
 use crate::checked::{Call, Operand, Work};
 use crate::plan::{Home, Slots, cost};
 use crate::{Abilities, image};
@@ -49,7 +49,10 @@ pub(super) fn choose(steps: Vec<Step>, one_block: bool, slots: &Slots, abilities
     walk(&program.steps, &mut |step| meets |= matches!(step, Step::Sync(_)));
     let resident = meets && !ends_in_one_block(&program.steps);
     let (processors, need) = (u64::from(abilities.processors), largest.threads.max(1));
-    (program.blocks, program.threads) = if !meets {
+    let counts = passes(&program.steps).iter().any(|pass| !tally::views(pass, 2 * processors, slots).is_empty());
+    (program.blocks, program.threads) = if !meets && counts && team.is_none() {
+        (need.div_ceil(MOST_THREADS).min(2 * processors), MOST_THREADS)
+    } else if !meets {
         let threads = team.unwrap_or(need.next_power_of_two().clamp(WARP, if need > 4096 { 256 } else { 128 }));
         let each = if need > processors * 1024 { largest.at_a_time() } else { 1 };
         let fixed = passes(&program.steps).iter().all(|pass| pass.extent().len.as_word().is_some());
