@@ -12,3 +12,10 @@ pub mod prelude {
     pub use graph_macros::cuda_graph;
     pub use graph_runtime::{Buffer, Device, Event, Executable, Graph, HostBuffer, Param, Scalar, Schedule, Update};
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/schedules.md")]
+#[doc = include_str!("../docs/updates.md")]
+#[doc = include_str!("../docs/capture.md")]
+struct Manual;

@@ -78,7 +78,9 @@ fn graphs(device: &Device, rows: usize, width: usize) -> Result<Vec<(&'static st
     ];
     if device.is_gpu() {
         let nothing = Foreign::new(NOTHING, "nothing");
+        // SAFETY: it reads `x` and writes `y`, as it declares.
         graphs.push(("capture", repeated! { unsafe { capture(|stream, x, y| stream.memcpy_dtod(x, y), &x, &mut y) } }));
+        // SAFETY: it touches nothing.
         graphs.push(("foreign", repeated! { unsafe { foreign(nothing<<<1, 32>>>(&mut y)) } }));
     }
     Ok(graphs)

@@ -106,7 +106,7 @@ impl<'a> Flow<'a> {
             let guard = format!("@%block{at} ");
             for line in self.blocks[at].lines.iter().filter(|line| !is_declaration(line)) {
                 // The first write of a register can always happen: if its block does not run, a later one replaces it.
-                let is_first = line.targets().into_iter().fold(true, |first, target| written.insert(target) && first);
+                let is_first = line.targets().into_iter().filter(|&target| !written.insert(target)).count() == 0;
                 match line {
                     Line::Code(code) if code.operation == "ld" || !is_first || is_slow(code) => {
                         let zero = |target: &str| Line::of(&format!("mov.b{} {target}, 0;", bits(target)));

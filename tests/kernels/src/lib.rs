@@ -14,3 +14,8 @@ pub use faults::*;
 pub use shaped::*;
 pub use teams::*;
 pub use values::*;
+
+/// Its examples compile only in a kernel crate.
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/kernels.md")]
+struct Manual;
