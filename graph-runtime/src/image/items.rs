@@ -36,10 +36,10 @@ impl Items {
         image.hash(&mut hasher);
         let suffix = format!("_{:08x}", hasher.finish() as u32);
         let mut items = Self { texts: Vec::new(), symbols: HashMap::new(), bodies: HashMap::new(), suffix };
-        // Only the first and the last line of an item start in the first column with `.`, `;` or `}`.
+        // Only `.noreturn` and an item's first and last lines start in the first column with `.`, `;` or `}`.
         let (mut start, mut end) = (0, 0);
         for line in image.split_inclusive('\n') {
-            if line.starts_with('.') {
+            if line.starts_with('.') && !line.starts_with(".noreturn") {
                 start = end;
             }
             end += line.len();

@@ -14,8 +14,13 @@ use crate::error::{Error, Result};
 pub(crate) const TARGET: &str = "nvptx64-nvidia-cuda";
 
 /// For all code that runs on the GPU, `core` included. Jump threading copies barriers into divergent branches.
-pub(crate) const CODEGEN_FLAGS: [&str; 3] =
-    ["-Ctarget-cpu=sm_75", "-Zmir-enable-passes=-JumpThreading", "-Csymbol-mangling-version=v0"];
+/// PTX 7.0 has `tanh`.
+pub(crate) const CODEGEN_FLAGS: [&str; 4] = [
+    "-Ctarget-cpu=sm_75",
+    "-Ctarget-feature=+ptx70",
+    "-Zmir-enable-passes=-JumpThreading",
+    "-Csymbol-mangling-version=v0",
+];
 
 /// Names the cache folder, in place of the user's default one.
 const CACHE_VARIABLE: &str = "NVPTX_BUILDER_CACHE";
