@@ -70,8 +70,11 @@ fn measure(device: &Device, case: Case, schedule: Schedule, options: &Options) -
     Ok(())
 }
 
-fn explain(device: &Device, case: Case, schedule: Schedule, _: &Options) -> Result<()> {
-    let executable = workloads::new(device, case)?.graph()?.instantiate_with(device, schedule)?;
-    println!("== {case}, {schedule}\n{}", executable.explain());
+fn explain(device: &Device, case: Case, schedule: Schedule, options: &Options) -> Result<()> {
+    let graph = workloads::new(device, case)?.graph()?;
+    println!("== {case}, {schedule}\n{}", graph.instantiate_with(device, schedule)?.explain());
+    if options.ptx {
+        println!("{}", graph.ptx(device.abilities(), schedule)?.join("\n"));
+    }
     Ok(())
 }

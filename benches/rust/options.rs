@@ -27,6 +27,9 @@ pub struct Options {
     /// Print each case's plan instead
     #[arg(long, conflicts_with = "reports")]
     pub explain: bool,
+    /// With the plan, print the PTX of its kernels
+    #[arg(long, requires = "explain")]
+    pub ptx: bool,
     /// How long to sample each time
     #[arg(long, default_value_t = 0.05)]
     pub seconds: f64,

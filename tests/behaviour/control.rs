@@ -184,3 +184,42 @@ fn a_swap_in_a_loop_leaves_the_contents_where_they_belong() {
         Ok(())
     });
 }
+
+#[test]
+fn a_stencil_in_a_loop_follows_lengths_and_widths_that_change() {
+    each(|it| {
+        let first: Vec<_> = (0..900).map(|at| (at * at % 31) as f32).collect();
+        let (mut u, mut v, widest) = (it.device.upload(&first)?, it.device.zeros::<f32>(900)?, Param::new(0_usize));
+        let mut executable = it.instantiate(&cuda_graph! {
+            repeat i in 0..3_usize {
+                stencil5(widest, 0.5, 0.125, &u, &mut v);
+                stencil5(widest - i, 0.5, 0.125, &v, &mut u);
+                stencil5(widest, 0.5, 0.125, &u[..900 - 100 * i], &mut v[..900 - 100 * i]);
+                copy(&v, &mut u);
+            }
+        }?)?;
+        let sweep = |width: usize, u: &[f32], v: &mut [f32]| {
+            for (i, v) in v.iter_mut().enumerate() {
+                let inside = (1..width - 1).contains(&(i % width)) && (width..u.len() - width).contains(&i);
+                *v = if inside {
+                    0.5 * u[i] + 0.125 * (u[i - 1] + u[i + 1] + u[i - width] + u[i + width])
+                } else {
+                    u[i]
+                };
+            }
+        };
+        let (mut wanted, mut spare) = (first.clone(), first);
+        for width in [30, 17] {
+            executable.set(&widest, width)?;
+            executable.launch()?;
+            for i in 0..3 {
+                sweep(width, &wanted, &mut spare);
+                sweep(width - i, &spare, &mut wanted);
+                sweep(width, &wanted[..900 - 100 * i], &mut spare[..900 - 100 * i]);
+                wanted.clone_from(&spare);
+            }
+            assert_eq!(u.to_vec()?, wanted);
+        }
+        Ok(())
+    });
+}

@@ -69,7 +69,7 @@ fn as_written_is_the_graph_that_was_drawn() -> Result<()> {
         ("MEM_ALLOC", &[]),
         ("MEMSET", &[10]),
         ("KERNEL", &[11]),
-        ("MEM_FREE", &[11, 12]),
+        ("MEM_FREE", &[12]),
     ];
     assert_eq!(read_back(&executable), drawn.map(|(kind, before)| (kind.to_owned(), before.to_vec())));
     executable.launch()?.wait()

@@ -191,3 +191,14 @@ fn too_little_memory_is_an_error() {
         Ok(())
     });
 }
+
+#[test]
+fn an_index_out_of_range_fails_in_a_loop_that_would_repeat_it() {
+    each(|it| {
+        let (short, mut y) = (it.device.zeros::<f32>(99)?, it.device.zeros::<f32>(100)?);
+        let graph =
+            cuda_graph! { repeat _i in 0..5 { cuda_graph::kernels::stencil3(0.25, 0.5, 0.25, &short, &mut y); } }?;
+        assert_mentions(&message(it.run(&graph)), &["stencil3", "stencil.rs"]);
+        Ok(())
+    });
+}

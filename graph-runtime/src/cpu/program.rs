@@ -3,6 +3,8 @@
 //! Normally one *crew* takes all the lanes. When shuffling, several crews stand for the kernel's blocks or warps, each
 //! with its own lanes and its own copy of the uniform scalars, and each runs from one barrier to the next in one go.
 
+use std::cell::Cell;
+
 use corosensei::{Coroutine, CoroutineResult};
 use smallvec::SmallVec;
 
@@ -10,8 +12,8 @@ use super::pass::{self, Partial};
 use super::{Aligned, Launch, pointer};
 use crate::bindings::broke;
 use crate::checked::Assign;
+use crate::plan::Home;
 use crate::plan::program::{self, Program, Scope, Step};
-use crate::plan::{Condition, Home};
 use crate::term::{Bits, Inputs, Slot};
 use crate::{Error, Result};
 
@@ -27,7 +29,7 @@ pub(super) struct Crew<'a> {
     /// The slots that are not at their usual address.
     moved: SmallVec<[(Slot, u64); 4]>,
     pending: Vec<Partial>,
-    decided: SmallVec<[(Condition, u32); 2]>,
+    conditions: &'a [Cell<u32>],
 }
 
 /// How a crew leaves a barrier: with the totals of the reductions, and whether it is now the first.
@@ -40,25 +42,22 @@ pub(super) fn run(
     random: Option<&mut fastrand::Rng>,
 ) -> Result<()> {
     let count = (program.blocks * program.threads / 32).next_power_of_two().min(CREWS);
-    let decided = match random {
-        _ if let Some(call) = program.shaped() => return pass::shaped(&Crew::new(launch, 0, 1), call),
-        Some(random) if count > 1 => shuffled(launch, program, count, random)?,
-        _ => {
-            let mut crew = Crew::new(launch, 0, 1);
-            crew.steps(&program.steps, &|partials| (partials, true))?;
-            crew.decided
-        }
-    };
-    decided.into_iter().for_each(|(condition, value)| conditions[condition.0] = value);
-    Ok(())
+    let conditions = Cell::from_mut(conditions).as_slice_of_cells();
+    let crew = || Crew::new(launch, conditions, 0, 1);
+    match random {
+        _ if let Some(call) = program.shaped() => pass::shaped(&crew(), call),
+        Some(random) if count > 1 => shuffled(launch, program, conditions, count, random),
+        _ => crew().steps(&program.steps, &|partials| (partials, true)),
+    }
 }
 
 fn shuffled(
     launch: Launch,
     program: &Program,
+    conditions: &[Cell<u32>],
     count: u64,
     random: &mut fastrand::Rng,
-) -> Result<SmallVec<[(Condition, u32); 2]>> {
+) -> Result<()> {
     let slots = program::accesses(&program.steps).into_iter().map(|access| access.resource);
     let uniform: indexmap::IndexSet<_> = slots.filter(|&slot| launch.plan.slots.home(slot) == Home::Uniform).collect();
     let start = |number| {
@@ -66,24 +65,24 @@ fn shuffled(
         let work = move |yielder: &corosensei::Yielder<Release, Vec<Partial>>, _| {
             let mut own: Vec<_> =
                 uniform.iter().map(|&slot| Aligned::zeros(launch.plan.slots.size(slot) as usize)).collect();
-            let mut crew = Crew::new(launch, number, count);
+            let mut crew = Crew::new(launch, conditions, number, count);
             crew.moved.extend(
                 uniform.iter().zip(&mut own).map(|(&slot, own)| (slot, own.as_mut_ptr().expose_provenance() as u64)),
             );
-            crew.steps(&program.steps, &|partials| yielder.suspend(partials)).map(|()| crew.decided)
+            crew.steps(&program.steps, &|partials| yielder.suspend(partials))
         };
         // SAFETY: the coroutines are dropped before what they borrow.
         (number as usize, unsafe { Coroutine::with_stack_unchecked(corosensei::stack::DefaultStack::default(), work) })
     };
     let mut crews: Vec<_> = (0..count).map(start).collect();
-    let (mut totals, mut decided, mut first) = (Vec::new(), SmallVec::new(), 0);
+    let (mut totals, mut first) = (Vec::new(), 0);
     while !crews.is_empty() {
         random.shuffle(&mut crews);
         let mut arrivals = Vec::new();
         for (number, crew) in &mut crews {
             match crew.resume((totals.clone(), *number == first)) {
                 CoroutineResult::Yield(partials) => arrivals.push((*number, partials)),
-                CoroutineResult::Return(result) => decided.extend(result?),
+                CoroutineResult::Return(result) => result?,
             }
         }
         crews.retain(|(_, crew)| !crew.done());
@@ -96,20 +95,12 @@ fn shuffled(
             crews = vec![last];
         }
     }
-    Ok(decided)
+    Ok(())
 }
 
 impl<'a> Crew<'a> {
-    fn new(launch: Launch<'a>, number: u64, count: u64) -> Self {
-        Self {
-            launch,
-            number,
-            count,
-            is_first: number == 0,
-            moved: SmallVec::new(),
-            pending: Vec::new(),
-            decided: SmallVec::new(),
-        }
+    fn new(launch: Launch<'a>, conditions: &'a [Cell<u32>], number: u64, count: u64) -> Self {
+        Self { launch, number, count, is_first: number == 0, moved: SmallVec::new(), pending: Vec::new(), conditions }
     }
 
     pub fn address(&self, slot: Slot) -> u64 {
@@ -152,7 +143,9 @@ impl<'a> Crew<'a> {
                 Step::Decide { site, selector, decisions, .. } if self.is_first => {
                     let selector = selector.word(self).map_err(broke(*site))? as u32;
                     let value = |when: Option<u32>| when.map_or(selector, |number| (selector == number).into());
-                    self.decided.extend(decisions.iter().map(|decision| (decision.condition, value(decision.when))));
+                    decisions
+                        .iter()
+                        .for_each(|decision| self.conditions[decision.condition.0].set(value(decision.when)));
                 }
                 Step::Decide { .. } => {}
             }

@@ -9,7 +9,20 @@ use super::flow::Flow;
 use super::items::{Item, Items};
 use super::line::{self, Line, Port};
 use super::narrow::{self, Known};
-use super::pointers;
+use super::{pointers, route};
+
+/// The ways to write a body.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Form {
+    Branching,
+    /// Runs only if the predicate [`ACTIVE`](super::ACTIVE) is set, and in place of panicking sets
+    /// [`BROKEN`](super::BROKEN).
+    Flat,
+    /// Flat, and sets [`ROUTE`](super::ROUTE).
+    Learning,
+    /// Flat, and runs the blocks that `ROUTE` names.
+    Following,
+}
 
 pub(crate) struct Body {
     lines: Vec<Line>,
@@ -44,11 +57,20 @@ impl Body {
         Self { lines, flat, items: image.closure(used), instructions, can_panic, is_harmless, leaked }
     }
 
-    /// Its lines, given what is `known` of some ports. A `flat` form runs only if the predicate
-    /// [`ACTIVE`](super::ACTIVE) is set, and in place of panicking sets [`BROKEN`](super::BROKEN).
-    pub fn lines(&self, flat: bool, known: &[(Port, Known)]) -> Cow<'_, [Line]> {
-        let lines = self.flat.as_ref().filter(|_| flat).unwrap_or(&self.lines);
-        if known.is_empty() { lines.into() } else { narrow::integers(lines, known).into() }
+    /// Its lines, given what is `known` of some ports.
+    pub fn lines(&self, form: Form, known: &[(Port, Known)]) -> Cow<'_, [Line]> {
+        let lines: Cow<[Line]> = match (form, &self.flat) {
+            (Form::Branching, _) | (_, None) => (&self.lines).into(),
+            (Form::Flat, Some(flat)) => flat.into(),
+            (Form::Learning, Some(flat)) => route::learning(flat).into(),
+            (Form::Following, Some(flat)) => route::following(flat).into(),
+        };
+        if known.is_empty() { lines } else { narrow::integers(&lines, known).into() }
+    }
+
+    /// Whether it has bounds checks, and they and its other branches depend only on the `fixed` ports.
+    pub fn has_route(&self, fixed: impl Fn(Port) -> bool) -> bool {
+        self.can_panic && self.flat.as_ref().is_some_and(|flat| route::follows_from(flat, fixed))
     }
 
     pub fn can_be_flat(&self) -> bool {

@@ -14,6 +14,9 @@ use super::line::{Instruction, Line};
 /// The predicate that says whether a flat body is to run, and the one that it sets if it would have panicked.
 pub(crate) const ACTIVE: &str = "%active";
 pub(crate) const BROKEN: &str = "%broken";
+/// The start of the name of each block's predicate, and the predicate of the edge at hand.
+pub(super) const BLOCK: &str = "%block";
+pub(super) const EDGE: &str = "%edge";
 /// A flat body runs both sides of each branch, so it has to be short.
 const LONGEST_FLAT: usize = 100;
 
@@ -98,12 +101,12 @@ impl<'a> Flow<'a> {
 
         let (declarations, count) = (self.live().filter(|line| is_declaration(line)), self.blocks.len());
         let mut flat: Vec<_> =
-            declarations.cloned().chain([Line::of(&format!(".reg .pred %block<{count}>, %edge;"))]).collect();
-        flat.extend((1..count).map(|at| Line::of(&format!("mov.pred %block{at}, 0;"))));
-        flat.extend([Line::of(&format!("mov.pred %block0, {ACTIVE};")), Line::of(&format!("mov.pred {BROKEN}, 0;"))]);
+            declarations.cloned().chain([Line::of(&format!(".reg .pred {BLOCK}<{count}>, {EDGE};"))]).collect();
+        flat.extend((1..count).map(|at| Line::of(&format!("mov.pred {BLOCK}{at}, 0;"))));
+        flat.extend([Line::of(&format!("mov.pred {BLOCK}0, {ACTIVE};")), Line::of(&format!("mov.pred {BROKEN}, 0;"))]);
         let (mut written, mut handed_back) = (HashSet::new(), HashSet::new());
         for &at in order {
-            let guard = format!("@%block{at} ");
+            let guard = format!("@{BLOCK}{at} ");
             for line in self.blocks[at].lines.iter().filter(|line| !is_declaration(line)) {
                 // The first write of a register can always happen: if its block does not run, a later one replaces it.
                 let is_first = line.targets().into_iter().filter(|&target| !written.insert(target)).count() == 0;
@@ -122,19 +125,19 @@ impl<'a> Flow<'a> {
             }
             for (successor, condition) in &self.blocks[at].successors {
                 let target =
-                    if self.blocks[*successor].panics { BROKEN.to_owned() } else { format!("%block{successor}") };
+                    if self.blocks[*successor].panics { BROKEN.to_owned() } else { format!("{BLOCK}{successor}") };
                 let edge = condition.as_ref().map_or_else(
-                    || format!("mov.pred %edge, %block{at};"),
-                    |it| format!("and.pred %edge, %block{at}, {it};"),
+                    || format!("mov.pred {EDGE}, {BLOCK}{at};"),
+                    |it| format!("and.pred {EDGE}, {BLOCK}{at}, {it};"),
                 );
-                flat.extend([Line::of(&edge), Line::of(&format!("or.pred {target}, {target}, %edge;"))]);
+                flat.extend([Line::of(&edge), Line::of(&format!("or.pred {target}, {target}, {EDGE};"))]);
             }
         }
         Some(flat)
     }
 }
 
-fn is_declaration(line: &Line) -> bool {
+pub(super) fn is_declaration(line: &Line) -> bool {
     matches!(line, Line::Other(text) if text.starts_with(".reg"))
 }
 

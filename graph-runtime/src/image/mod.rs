@@ -8,11 +8,12 @@ mod items;
 mod line;
 mod narrow;
 mod pointers;
+mod route;
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
-pub(crate) use body::Body;
+pub(crate) use body::{Body, Form};
 pub(crate) use flow::{ACTIVE, BROKEN};
 use graph_device::abi::Kernel;
 pub(crate) use items::Item;
@@ -20,6 +21,7 @@ use items::Items;
 pub(crate) use line::{Instruction, Line, Port, panic_operands};
 pub(crate) use narrow::{Known, SMALL};
 use parking_lot::Mutex;
+pub(crate) use route::ROUTE;
 
 use crate::{Error, Result};
 

@@ -4,7 +4,8 @@ use super::program::{Scope, Step, walk};
 use super::{Node, Task};
 use crate::Abilities;
 
-/// Removes repeated edges. With `optimize`, also removes implied ones and makes programmatic those that gain from it.
+/// Removes repeated and implied edges. Without `optimize` a named node keeps its implied ones, which the source may have
+/// drawn; with it, edges become programmatic where they gain from that.
 /// Returns whether two kernels that set conditions could run at once.
 pub(super) fn finish(block: &mut [Node], abilities: Abilities, optimize: bool) -> bool {
     let mut predecessors: Vec<_> = block.iter_mut().map(|node| std::mem::take(&mut node.after)).collect();
@@ -12,9 +13,10 @@ pub(super) fn finish(block: &mut [Node], abilities: Abilities, optimize: bool) -
         after.sort_unstable();
         after.dedup();
     }
-    if optimize {
-        graph_topology::reduce(&mut predecessors);
-    }
+    let is_drawn = |&at: &usize| !optimize && block[at].site.name().is_some();
+    let drawn: Vec<_> = (0..block.len()).filter(is_drawn).map(|at| (at, predecessors[at].clone())).collect();
+    graph_topology::reduce(&mut predecessors);
+    drawn.into_iter().for_each(|(at, after)| predecessors[at] = after);
     let deciding: Vec<_> = (0..block.len()).filter(|&at| decides(&block[at])).collect();
     let mut overlap = deciding.windows(2).any(|pair| !graph_topology::reaches(&predecessors, pair[0], pair[1]));
 

@@ -160,7 +160,7 @@ impl Grouper<'_> {
 
     fn step(&mut self, site: Site, after: Vec<usize>, step: Step, enabled: bool, block: &mut Block) -> usize {
         let small = cost::fits_one_block(std::slice::from_ref(&step), self.slots);
-        let mut size = Some(cost::Size::of(&step)).filter(|_| self.fuse);
+        let mut size = Some(cost::Size::of(&step));
         if let Step::Pass(pass) = &step {
             if let [call] = &pass.calls[..]
                 && (!self.fuse || !small)
@@ -172,8 +172,14 @@ impl Grouper<'_> {
         }
         let last = block.nodes.len().wrapping_sub(1);
         let scalar = !matches!(&step, Step::Pass(pass) if pass.extent().capacity > 1 || pass.team() > 1);
+        let joins = |open: Open| match self.fuse {
+            true if open.small => small,
+            true => scalar && after.contains(&last),
+            // Setting a condition is no statement, so it need not be a node.
+            false => matches!(step, Step::Decide { .. }) && after.contains(&last),
+        };
         if let (Some(open), Some(size)) = (block.open, size)
-            && (if open.small { small } else { scalar && after.contains(&last) })
+            && joins(open)
             && let Some(size) = open.size.plus(size)
             && let Node { task: Task::Kernel(program), after: before, .. } = &mut block.nodes[last]
         {
@@ -184,7 +190,8 @@ impl Grouper<'_> {
         }
         let reduces = matches!(&step, Step::Pass(pass) if pass.reductions().next().is_some());
         let node = block.push(site, after, Task::Kernel(Program::unfinished(vec![step])), enabled);
-        block.open = size.filter(|_| small || reduces).map(|size| Open { size, small });
+        let grows = if self.fuse { small || reduces } else { (scalar || reduces) && enabled && site.name().is_none() };
+        block.open = size.filter(|_| grows).map(|size| Open { size, small });
         node
     }
 

@@ -6,12 +6,12 @@ use smallvec::smallvec;
 
 use super::code::{Reg, Value, When};
 use super::memory::{Part, Place, Space};
-use super::paste::{Parameters, Passed, Unchecked};
+use super::paste::{Parameters, Passed, Route, Unchecked};
 use super::tally::{self, Tally};
 use super::{Argument, Emitter};
 use crate::Result;
 use crate::checked::{Call, Operand, View, Work};
-use crate::image::{Body, Known, SMALL};
+use crate::image::{Body, Known, Port, SMALL};
 use crate::plan::Home;
 use crate::term::{Term, Type};
 
@@ -57,6 +57,8 @@ pub(super) struct Element<'e> {
     pub lanes: &'e [Value],
     /// For flat bodies: whether it is within the extent.
     pub flat: Option<When>,
+    /// The route of each call that has one, or nothing. While they are learnt, the other calls do not run.
+    pub routes: Vec<Option<Route>>,
 }
 
 impl Context<'_> {
@@ -64,6 +66,22 @@ impl Context<'_> {
     pub fn flattens(&self) -> bool {
         let bodies = || self.calls.iter().filter_map(|(_, body, _)| *body);
         bodies().all(Body::can_be_flat) && bodies().any(|body| body.can_panic)
+    }
+
+    /// For each call, whether its body always goes the same way for one index.
+    pub fn have_routes(&self) -> Vec<bool> {
+        let has_route = |(call, body, operands): &(&Call, Option<&Body>, Vec<Prepared>)| {
+            let is_fixed = |Port { parameter, word }| match call.operands.get(parameter) {
+                Some(Operand::Supplied) => matches!(operands[parameter], Prepared::Index),
+                Some(Operand::Value(term)) => !term.reads_memory(),
+                Some(Operand::Slice { view: View { len, .. }, .. } | Operand::Row { width: len, .. }) => {
+                    word == 1 && !len.reads_memory()
+                }
+                _ => false,
+            };
+            !call.extent.len.reads_memory() && body.is_some_and(|body| body.has_route(is_fixed))
+        };
+        self.calls.iter().map(has_route).collect()
     }
 }
 
@@ -178,7 +196,12 @@ impl<'a> Emitter<'a> {
     /// Takes an element through every call.
     pub(super) fn calls(&mut self, context: &Context, element: Element) -> Vec<Unchecked> {
         let (index, mut unchecked) = (self.code.resize(element.index, 64), Vec::new());
-        for (call, body, operands) in &context.calls {
+        let learns = element.routes.iter().any(|route| matches!(route, Some(Route::Learn(_))));
+        for (at, (call, body, operands)) in context.calls.iter().enumerate() {
+            let route = element.routes.get(at).copied().flatten();
+            if learns && route.is_none() {
+                continue;
+            }
             self.site = Some(call.site);
             let passed = operands.iter().map(|operand| match *operand {
                 Prepared::Fixed(ref passed) => passed.clone(),
@@ -194,7 +217,7 @@ impl<'a> Emitter<'a> {
             let mut passed: Parameters = passed.enumerate().collect();
             passed.extend(context.extras.clone());
             match (body, element.flat, call.work) {
-                (Some(body), Some(active), _) => unchecked.extend(self.paste_flat(body, passed, active)),
+                (Some(body), Some(active), _) => unchecked.extend(self.paste_flat(body, passed, active, route)),
                 (Some(body), None, _) => {
                     if !body.is_harmless {
                         self.heed_failure(false);

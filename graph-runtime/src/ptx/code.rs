@@ -51,6 +51,8 @@ impl Display for When {
 
 #[derive(Default)]
 pub(super) struct Code {
+    /// What goes before everything else.
+    pub start: String,
     pub text: String,
     /// Paths that end the thread, which go after everything else.
     pub cold: String,
@@ -195,6 +197,6 @@ impl Display for Code {
         for ((prefix, ty), count) in CLASSES.iter().zip(self.registers) {
             writeln!(f, ".reg .{ty} %{prefix}<{}>;", count.max(1))?;
         }
-        write!(f, "{}{}", self.text, self.cold)
+        write!(f, "{}{}{}", self.start, self.text, self.cold)
     }
 }

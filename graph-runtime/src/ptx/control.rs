@@ -32,7 +32,9 @@ impl<'a> Emitter<'a> {
                     let enters = self.predicate(enter);
                     emit!(self, "@!{enters} bra {end}");
                     self.code.mark(top);
+                    let outer = std::mem::replace(&mut self.in_loop, true);
                     self.steps(body)?;
+                    self.in_loop = outer;
                     self.site = Some(*site);
                     if passes.is_none() {
                         self.poll_in_loop(body.iter().any(|step| matches!(step, Step::Sync(_))));

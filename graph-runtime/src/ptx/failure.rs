@@ -79,7 +79,8 @@ impl Emitter<'_> {
             return;
         }
         let status = self.argument(Argument::Status);
-        self.failure.unheeded = Some(self.read_failed(status));
+        // Only earlier kernels matter here, so the processor's cache may answer. All warps would queue up for the GPU's.
+        self.failure.unheeded = Some(self.read_failed(status, "cta"));
         self.failure.skip = Some(self.code.label());
         self.failure.clock = Some(self.code.compute(4, "mov.u32", "%clock"));
         let mut polls = false;
@@ -88,8 +89,9 @@ impl Emitter<'_> {
         self.failure.polled = polls.then(|| self.code.compute(8, "ld.relaxed.gpu.global.b64", polled));
     }
 
-    fn read_failed(&mut self, status: Reg) -> Reg {
-        self.code.compute(4, "ld.relaxed.gpu.global.b32", format_args!("[{status}+{}]", offset_of!(Status, failed)))
+    fn read_failed(&mut self, status: Reg, scope: &str) -> Reg {
+        let address = format_args!("[{status}+{}]", offset_of!(Status, failed));
+        self.code.compute(4, format_args!("ld.relaxed.{scope}.global.b32"), address)
     }
 
     /// Skips the rest of the kernel if the launch had failed. If `everyone` comes by here, that is then settled.
@@ -132,7 +134,7 @@ impl Emitter<'_> {
     /// Exits if the launch has failed by now.
     pub(super) fn exit_on_failure(&mut self) {
         let status = self.argument(Argument::Status);
-        let failed = self.read_failed(status);
+        let failed = self.read_failed(status, "gpu");
         let failed = self.code.test("ne.u32", failed, 0);
         emit!(self, "@{failed} exit");
     }

@@ -83,6 +83,7 @@ struct Emitter<'a> {
     written: HashSet<Slot>,
     thread: Reg,
     block: Reg,
+    in_loop: bool,
     /// The statement that a failure here is reported for.
     site: Option<Site>,
     /// Uniform scalars, held elements, and the addresses of buffers that exchange names.
@@ -110,6 +111,7 @@ impl<'a> Emitter<'a> {
             code,
             thread,
             block,
+            in_loop: false,
             site: None,
             registers: HashMap::new(),
             shared: memory::SharedMemory::default(),

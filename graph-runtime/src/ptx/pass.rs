@@ -6,6 +6,7 @@ use super::Emitter;
 use super::call::{Context, Element};
 use super::code::{Reg, Value, When, emit, word};
 use super::memory::Place;
+use super::paste::Route;
 use crate::Result;
 use crate::checked::Call;
 use crate::plan::Home;
@@ -20,6 +21,8 @@ struct Round {
     present: Vec<When>,
     /// For each stream, the value of each.
     values: Vec<Vec<Value>>,
+    /// For each, the register of each call's route. Empty if they have none.
+    routes: Vec<Vec<Option<Reg>>>,
 }
 
 impl<'a> Emitter<'a> {
@@ -29,7 +32,7 @@ impl<'a> Emitter<'a> {
         let Some(tiling) = pass.tiling else {
             let values: Vec<_> = context.streams.keys().map(|view| self.uniform(view.slot)).collect();
             let zero = self.code.compute(4, "mov.b32", 0);
-            self.calls(&context, Element { index: zero, last: 0, values, lanes: &[], flat: None });
+            self.calls(&context, Element { index: zero, last: 0, values, lanes: &[], flat: None, routes: Vec::new() });
             return Ok(());
         };
         let (threads, stride) = (self.program.threads, self.program.stride(tiling));
@@ -86,7 +89,10 @@ impl<'a> Emitter<'a> {
             );
         }
         context.extras.insert(COORDINATES, coordinates.into());
-        self.calls(&context, Element { index: self.thread, last: 0, values: Vec::new(), lanes: &[], flat: None });
+        self.calls(
+            &context,
+            Element { index: self.thread, last: 0, values: Vec::new(), lanes: &[], flat: None, routes: Vec::new() },
+        );
         Ok(())
     }
 
@@ -107,6 +113,9 @@ impl<'a> Emitter<'a> {
         let flat = pass.team() == 1
             && context.flattens()
             && (tiling.width * tiling.depth > 1 || has_loop(&self.program.steps));
+        if flat && self.in_loop && tiling.groups == 1 && pass.threads() <= stride * tiling.depth {
+            self.learn_routes(context, &mut rounds, last, lanes);
+        }
         let mut unchecked = Vec::new();
         for round in &mut rounds {
             let done = self.code.label();
@@ -114,12 +123,8 @@ impl<'a> Emitter<'a> {
                 if let Some(When(Some(present))) = round.present.get(at).filter(|_| !flat) {
                     emit!(self, "@!{present} bra {done}");
                 }
-                let (index, values) = (
-                    self.code.add(round.first, round.skip + at as u64),
-                    round.values.iter().map(|it| it[at].clone()).collect(),
-                );
-                let flat = flat.then(|| round.present[at.min(round.present.len() - 1)]);
-                unchecked.extend(self.calls(context, Element { index, last, values, lanes, flat }));
+                let element = self.element_of(round, at, last, lanes, Route::Follow);
+                unchecked.extend(self.calls(context, Element { flat: element.flat.filter(|_| flat), ..element }));
             }
             if pass.team() > 1 && context.streams.values().any(|stream| stream.stores && stream.loads) {
                 // The team needs its copies of an element before the first thread replaces it.
@@ -141,6 +146,45 @@ impl<'a> Emitter<'a> {
                 }
             }
         }
+    }
+
+    fn element_of<'e>(
+        &mut self,
+        round: &Round,
+        at: usize,
+        last: u64,
+        lanes: &'e [Value],
+        route: fn(Reg) -> Route,
+    ) -> Element<'e> {
+        Element {
+            index: self.code.add(round.first, round.skip + at as u64),
+            last,
+            values: round.values.iter().map(|it| it[at].clone()).collect(),
+            lanes,
+            flat: Some(round.present[at.min(round.present.len() - 1)]),
+            routes: round.routes.get(at).into_iter().flatten().map(|it| it.map(route)).collect(),
+        }
+    }
+
+    /// Finds the routes of a thread's elements, which `rounds` has all of, the first time that it comes by.
+    fn learn_routes(&mut self, context: &Context, rounds: &mut [Round], last: u64, lanes: &[Vec<Value>]) {
+        let have_routes = context.have_routes();
+        if !have_routes.contains(&true) {
+            return;
+        }
+        let (learnt, done, mut unchecked) = (self.code.predicate(), self.code.label(), Vec::new());
+        self.code.start += &format!("mov.pred {learnt}, 0;\n");
+        emit!(self, "@{learnt} bra {done}");
+        for round in rounds {
+            for (at, lanes) in lanes.iter().enumerate() {
+                round.routes.push(have_routes.iter().map(|has| has.then(|| self.code.reg(4))).collect());
+                let element = self.element_of(round, at, last, lanes, Route::Learn);
+                unchecked.extend(self.calls(context, element));
+            }
+        }
+        self.check(unchecked);
+        emit!(self, "mov.pred {learnt}, 1");
+        self.code.mark(done);
     }
 
     fn load_round(
@@ -165,7 +209,7 @@ impl<'a> Emitter<'a> {
             _ if width == 1 || divides(width) => vec![is_present(0)],
             _ => (0..width).map(is_present).collect(),
         };
-        let mut round = Round { first, skip, present, values: Vec::new() };
+        let mut round = Round { first, skip, present, values: Vec::new(), routes: Vec::new() };
         for (view, stream) in &context.streams {
             let size = self.plan.slots.size(view.slot);
             let values = match self.plan.slots.home(view.slot) {

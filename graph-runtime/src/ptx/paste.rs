@@ -8,7 +8,7 @@ use indexmap::IndexSet;
 use super::code::{Label, Reg, Value, When, emit};
 use super::memory::Space;
 use super::{Emitter, failure};
-use crate::image::{ACTIVE, BROKEN, Body, Instruction, Item, Known, Line, Port, panic_operands};
+use crate::image::{ACTIVE, BROKEN, Body, Form, Instruction, Item, Known, Line, Port, ROUTE, panic_operands};
 use crate::site::Site;
 
 /// What a body finds in one parameter.
@@ -29,6 +29,14 @@ impl From<Value> for Passed {
 
 pub(super) type Parameters = BTreeMap<usize, Passed>;
 
+/// The register in which a loop remembers which way a flat body goes for one element.
+#[derive(Clone, Copy)]
+pub(super) enum Route {
+    /// Sets it, and drops the body's results.
+    Learn(Reg),
+    Follow(Reg),
+}
+
 /// A flat body that may have left out a panic, with what it was given.
 pub(super) struct Unchecked {
     broken: Reg,
@@ -42,7 +50,7 @@ impl Emitter<'_> {
     pub(super) fn paste(&mut self, body: &'static Body, parameters: &Parameters) {
         self.items.extend(&body.items);
         let end = self.code.label();
-        let results = self.lines(body, false, parameters, end);
+        let results = self.lines(body, Form::Branching, parameters, end);
         self.code.mark(end);
         results.into_iter().for_each(|(target, result)| self.code.copy(&[target], &[result]));
     }
@@ -53,21 +61,36 @@ impl Emitter<'_> {
         body: &'static Body,
         parameters: Parameters,
         active: When,
+        route: Option<Route>,
     ) -> Option<Unchecked> {
         let (broken, end) = (self.code.predicate(), self.code.label());
-        self.code.text += &format!("{{ .reg .pred {ACTIVE}, {BROKEN};\n");
+        self.code.text += &format!("{{ .reg .pred {ACTIVE}, {BROKEN}; .reg .b32 {ROUTE};\n");
         emit!(self, "mov.pred {ACTIVE}, {}", active.0.map_or("1".to_owned(), |active| active.to_string()));
-        let results = self.lines(body, true, &parameters, end);
-        emit!(self, "mov.pred {broken}, {BROKEN}");
+        let results = match route {
+            Some(Route::Follow(route)) => {
+                emit!(self, "mov.b32 {ROUTE}, {route}");
+                self.lines(body, Form::Following, &parameters, end)
+            }
+            Some(Route::Learn(route)) => {
+                self.lines(body, Form::Learning, &parameters, end);
+                emit!(self, "mov.b32 {route}, {ROUTE}");
+                Vec::new()
+            }
+            None => self.lines(body, Form::Flat, &parameters, end),
+        };
+        let can_break = body.can_panic && !matches!(route, Some(Route::Follow(_)));
+        if can_break {
+            emit!(self, "mov.pred {broken}, {BROKEN}");
+        }
         self.code.text += "}\n";
         let mut saved = parameters;
-        for word in saved.values_mut().flat_map(|passed| &mut passed.words).filter(|_| body.can_panic) {
+        for word in saved.values_mut().flat_map(|passed| &mut passed.words).filter(|_| can_break) {
             *word = self.code.compute(word.bits() / 8, format_args!("mov.b{}", word.bits()), *word);
         }
         for (target, result) in results {
             emit!(self, "{active}mov.b{} {target}, {result}", target.bits());
         }
-        body.can_panic.then_some(Unchecked { broken, body, site: self.site, parameters: saved })
+        can_break.then_some(Unchecked { broken, body, site: self.site, parameters: saved })
     }
 
     /// Runs the first body that broke again, with its branches, so that it panics.
@@ -92,7 +115,7 @@ impl Emitter<'_> {
     }
 
     /// Writes the body in a scope of its own, and returns each register that it writes with its new value.
-    fn lines(&mut self, body: &'static Body, flat: bool, parameters: &Parameters, end: Label) -> Vec<(Reg, Reg)> {
+    fn lines(&mut self, body: &'static Body, form: Form, parameters: &Parameters, end: Label) -> Vec<(Reg, Reg)> {
         let known =
             |(&parameter, it): (&usize, &Passed)| Some((Port { parameter, word: it.words.len() - 1 }, it.known?));
         let known: Vec<_> = parameters.iter().filter_map(known).collect();
@@ -101,7 +124,7 @@ impl Emitter<'_> {
         let passed = |port: &Port| parameters[&port.parameter].words[port.word];
         let is_generic = |parameter| parameters[&parameter].space == Space::Shared && body.leaked.contains(&parameter);
         self.code.text += "{\n";
-        for line in body.lines(flat, &known).iter() {
+        for line in body.lines(form, &known).iter() {
             match line {
                 Line::Code(code) => match code.through {
                     Some(parameter) if !is_generic(parameter) => {
