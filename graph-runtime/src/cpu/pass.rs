@@ -14,7 +14,7 @@ use crate::device::catch_panic;
 use crate::plan::Home;
 use crate::plan::program::{LANES, Pass};
 use crate::site::Site;
-use crate::term::{Bits, Slot};
+use crate::term::{Bits, Form, Slot};
 use crate::{Error, Fault, Result, Rule};
 
 /// The lanes of a chunk: a power of two, and at least the largest team.
@@ -51,6 +51,8 @@ struct Local {
     /// Whether it has a value of `size` for each lane, or only one.
     per_lane: bool,
 }
+
+type Slots = SmallVec<[abi::Slot; 8]>;
 
 struct Job<'a> {
     calls: &'a [Call],
@@ -121,8 +123,8 @@ pub(super) fn shaped(crew: &Crew, call: &Call) -> Result<()> {
     let [grid_size, block_size] = [dimensions.grid, dimensions.block].map(|axes| axes.map(|it| it as usize));
     let place = |number: usize, [x, y, _]: [usize; 3]| [number % x, number / x % y, number / (x * y)];
     (0..grid_size.iter().product()).into_par_iter().try_for_each(|block| {
-        let mut locals = job.allocate(0);
-        let slots = job.slots(&job.operands, &mut locals, 0);
+        let (mut locals, mut slots) = (job.allocate(0), Slots::new());
+        job.point(&mut slots, &job.operands, &mut locals, 0);
         let coordinates = |rank| Coordinates {
             thread: place(rank, block_size),
             block: place(block, grid_size),
@@ -138,6 +140,7 @@ pub(super) fn shaped(crew: &Crew, call: &Call) -> Result<()> {
 impl<'a> Job<'a> {
     fn prepare(crew: &Crew, calls: &'a [Call]) -> Result<Self> {
         let mut job = Self { calls, operands: SmallVec::new(), locals: SmallVec::new() };
+        job.operands.reserve(calls.iter().map(|call| call.operands.len()).sum());
         for call in calls {
             job.prepare_call(crew, call).map_err(broke(call.site))?;
         }
@@ -150,7 +153,12 @@ impl<'a> Job<'a> {
         for (number, operand) in call.operands.iter().enumerate() {
             let for_slot = |slot| Local { slot: Some(slot), size: slots.size(slot) as usize, per_lane: true };
             let prepared = match (operand, call.work) {
-                (Operand::Value(term), _) => Prepared::Value(term.evaluate(crew)?),
+                (Operand::Value(term), _) => match &*term.form {
+                    Form::Constant(bits) => {
+                        Prepared::Memory { address: bits.as_ptr().expose_provenance() as u64, len: bits.len() }
+                    }
+                    _ => Prepared::Value(term.evaluate(crew)?),
+                },
                 (Operand::Reduce(slot), _) => self.local(for_slot(*slot)),
                 (Operand::Element { view, .. }, _) if slots.home(view.slot) == Home::Passing => {
                     self.local(for_slot(view.slot))
@@ -192,8 +200,8 @@ impl<'a> Job<'a> {
             .collect()
     }
 
-    /// The slots for a round that starts at thread `first`. An element's `len` is its size, for copies.
-    fn slots(&self, operands: &[Prepared], locals: &mut [Aligned], first: usize) -> SmallVec<[abi::Slot; 8]> {
+    /// Sets the `slots` for a round that starts at thread `first`. An element's `len` is its size, for copies.
+    fn point(&self, slots: &mut Slots, operands: &[Prepared], locals: &mut [Aligned], first: usize) {
         let slot = |operand: &Prepared| match *operand {
             Prepared::Value(ref bits) => abi::Slot { address: bits.as_ptr().cast_mut(), len: bits.len() },
             Prepared::Memory { address, len } => abi::Slot { address: pointer(address), len },
@@ -205,7 +213,8 @@ impl<'a> Job<'a> {
                 }
             }
         };
-        operands.iter().map(slot).collect()
+        slots.clear();
+        operands.iter().map(slot).for_each(|slot| slots.push(slot));
     }
 
     /// Runs every round of some `lanes` of a pass that has `threads` in all.
@@ -221,16 +230,22 @@ impl<'a> Job<'a> {
             // SAFETY: there is room for that many aligned values.
             unsafe { (reducer.clear)(locals[*local].as_mut_ptr(), width.max(1)) };
         }
-        for first in (lanes.start..threads).step_by(LANES as usize).map(|first| first as usize).filter(|_| width > 0) {
-            let elements = first / team..(first + width).min(threads as usize) / team;
-            let mut rest = &self.operands[..];
-            for call in self.calls {
-                let own = rest.split_off(..call.operands.len()).expect("each call has its operands");
-                let slots = self.slots(own, &mut locals, first);
-                // SAFETY: the views were checked to hold the extent, and no other chunk has these elements.
-                guard(call.site, || unsafe { run_call(call, &slots, elements.clone()) })?;
+        let (mut slots, mut current) = (Slots::new(), &self.calls[0]);
+        let rounds = catch_panic(|| {
+            for first in (lanes.start as usize..threads as usize).step_by(LANES as usize).filter(|_| width > 0) {
+                let elements = first / team..(first + width).min(threads as usize) / team;
+                let mut rest = &self.operands[..];
+                for call in self.calls {
+                    current = call;
+                    let own = rest.split_off(..call.operands.len()).expect("each call has its operands");
+                    self.point(&mut slots, own, &mut locals, first);
+                    // SAFETY: the views were checked to hold the extent, and no other chunk has these elements.
+                    unsafe { run_call(call, &slots, elements.clone()) }?;
+                }
             }
-        }
+            Ok(())
+        });
+        rounds.flatten().map_err(|fault| Error::Failed { site: current.site, fault })?;
         let total = |(local, about): (usize, _)| {
             Partial::of(std::mem::take(&mut locals[local]), width, self.locals[local].size, about)
         };

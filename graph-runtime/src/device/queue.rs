@@ -18,10 +18,15 @@ use crate::health::Health;
 /// How long an idle worker thread lives.
 const WORKER_PATIENCE: Duration = Duration::from_millis(500);
 
+/// While jobs keep coming, the worker looks for them after each nap. Waking it would cost more than a small launch.
+const NAP: Duration = Duration::from_micros(100);
+const NAPS: u32 = 10;
+
 pub(crate) struct Queue {
     pub gpu: Option<Arc<Gpu>>,
     jobs: Mutex<Jobs>,
-    changed: Condvar,
+    submitted: Condvar,
+    finished: Condvar,
     /// The health of each executable, and of dropped ones whose failure nobody has seen.
     watched: Mutex<Vec<Arc<Health>>>,
 }
@@ -31,6 +36,8 @@ pub(crate) struct Jobs {
     waiting: VecDeque<Box<dyn FnOnce() + Send>>,
     running: bool,
     has_worker: bool,
+    /// Whether a job has come since the worker last looked.
+    is_lively: bool,
 }
 
 /// While this lives, no other work starts on the device.
@@ -38,7 +45,13 @@ pub(crate) type Turn<'a> = MutexGuard<'a, Jobs>;
 
 impl Queue {
     pub fn new(gpu: Option<Arc<Gpu>>) -> Arc<Self> {
-        Arc::new(Self { gpu, jobs: Mutex::default(), changed: Condvar::new(), watched: Mutex::default() })
+        Arc::new(Self {
+            gpu,
+            jobs: Mutex::default(),
+            submitted: Condvar::new(),
+            finished: Condvar::new(),
+            watched: Mutex::default(),
+        })
     }
 
     /// Queues the job that `prepare` makes, which must not panic.
@@ -46,8 +59,9 @@ impl Queue {
         refuse_in_closure()?;
         let mut jobs = self.jobs.lock();
         jobs.waiting.push_back(Box::new(prepare()));
+        jobs.is_lively = true;
         if std::mem::replace(&mut jobs.has_worker, true) {
-            self.changed.notify_all();
+            self.submitted.notify_one();
         } else {
             let queue = self.clone();
             std::thread::spawn(move || queue.work());
@@ -56,11 +70,17 @@ impl Queue {
     }
 
     fn work(&self) {
-        let mut jobs = self.jobs.lock();
-        while self.run_next(&mut jobs)
-            || !self.changed.wait_for(&mut jobs, WORKER_PATIENCE).timed_out()
-            || !jobs.waiting.is_empty()
-        {}
+        let (mut jobs, mut naps) = (self.jobs.lock(), 0);
+        loop {
+            if self.run_next(&mut jobs) || std::mem::take(&mut jobs.is_lively) {
+                naps = 0;
+            } else if naps < NAPS {
+                naps += 1;
+                MutexGuard::unlocked(&mut jobs, || std::thread::sleep(NAP));
+            } else if self.submitted.wait_for(&mut jobs, WORKER_PATIENCE).timed_out() && !jobs.is_lively {
+                break;
+            }
+        }
         jobs.has_worker = false;
     }
 
@@ -69,7 +89,7 @@ impl Queue {
         jobs.running = true;
         MutexGuard::unlocked(jobs, job);
         jobs.running = false;
-        self.changed.notify_all();
+        self.finished.notify_all();
         true
     }
 
@@ -79,7 +99,7 @@ impl Queue {
         let mut jobs = self.jobs.lock();
         while jobs.running || !jobs.waiting.is_empty() {
             if !self.run_next(&mut jobs) {
-                self.changed.wait(&mut jobs);
+                self.finished.wait(&mut jobs);
             }
         }
         Ok(jobs)

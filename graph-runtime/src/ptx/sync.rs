@@ -3,7 +3,8 @@
 //! Each warp leaves its part of a reduction in shared memory. At the barrier the first warp combines those, and
 //! blocks then exchange their results through scratch memory, in 8-byte words that carry 4 bytes of value and the
 //! barrier's number. Reading the right number from every block *is* the barrier, so a reduction costs nothing extra.
-//! Odd and even barriers use different words, since a block can be one barrier ahead of another.
+//! Odd and even barriers use different words, since a block can be one barrier ahead of another. Where only the last
+//! block goes on, the others post their words and exit, and it clears them for the next launch.
 
 use super::code::{Reg, Value, When, emit, word};
 use super::reduce::{Reduction, WARP};
@@ -11,7 +12,7 @@ use super::{Argument, Emitter};
 use crate::Result;
 use crate::plan::program::{Scope, Sync};
 
-/// Scratch memory starts with each block's count of barriers, or with the count of blocks that have arrived.
+/// Scratch memory starts with each block's count of barriers.
 const COUNTERS: u64 = 1024;
 /// Two tagged words, which one access moves.
 const PAIR: u64 = 16;
@@ -89,16 +90,15 @@ impl Emitter<'_> {
     fn exchange(&mut self, pending: &[Reduction], sync: Sync) -> Result<()> {
         let number = self.sync.number.unwrap_or_else(|| self.code.compute(4, "mov.b32", 0));
         emit!(self, "add.u32 {number}, {number}, 1");
-        let is_last = self.code.test("ne.u32", 0, 0);
         self.in_first_warps(1, |this| {
-            this.fold_blocks(pending).map(|totals| this.post(pending, &totals, number, sync, is_last))
+            this.fold_blocks(pending).map(|totals| this.post(pending, &totals, number, sync))
         })?;
         if self.program.scope == Scope::LastBlock {
-            let goes_on = self.code.predicate();
-            emit!(self, "bar.red.or.pred {goes_on}, 0, {is_last}");
-            emit!(self, "@!{goes_on} exit");
+            let leaves = self.code.test("ne.u32", self.block, self.program.blocks - 1);
+            emit!(self, "@{leaves} exit");
             self.sync.alone = true;
-        } else if self.program.blocks > WARP {
+        }
+        if self.program.blocks > WARP {
             emit!(self, "bar.sync 0");
         }
         self.in_first_warps(self.program.blocks.div_ceil(WARP), |this| this.collect(pending, number, sync))
@@ -126,24 +126,18 @@ impl Emitter<'_> {
     }
 
     /// Sends this block's `totals`, which its first thread has, to the others.
-    fn post(&mut self, pending: &[Reduction], totals: &[Value], number: Reg, sync: Sync, is_last: Reg) {
+    fn post(&mut self, pending: &[Reduction], totals: &[Value], number: Reg, sync: Sync) {
         let (first, done) = (self.code.test("eq.u32", self.thread, 0), self.code.label());
         emit!(self, "@!{first} bra {done}");
         let mut payload: Vec<_> =
             pending.iter().zip(totals).flat_map(|(it, total)| self.code.pack(total, word(it.size))).collect();
         payload.resize(payload.len().max(1).next_multiple_of(2), number);
         let words = self.words(self.block, number, payload.len());
-        let resident = self.program.scope == Scope::Grid;
         for (at, (pair, address)) in payload.chunks(2).zip(words).enumerate().rev() {
-            let order = if resident && sync.publishes && at + 1 == payload.len() / 2 { "release" } else { "relaxed" };
+            let order = if sync.publishes && at + 1 == payload.len() / 2 { "release" } else { "relaxed" };
             let [a, b] =
                 [pair[0], pair[1]].map(|value| self.code.compute(8, "mov.b64", format_args!("{{{value}, {number}}}")));
             emit!(self, "st.{order}.gpu.global.v2.b64 {address}, {{{a}, {b}}}");
-        }
-        if !resident {
-            let (scratch, last) = (self.argument(Argument::Scratch), self.program.blocks - 1);
-            let arrived = self.code.compute(4, "atom.acq_rel.gpu.global.inc.u32", format_args!("[{scratch}], {last}"));
-            emit!(self, "setp.eq.u32 {is_last}, {arrived}, {last}");
         }
         self.code.mark(done);
     }
@@ -164,7 +158,7 @@ impl Emitter<'_> {
         self.code.mark(retry);
         let (mut payload, complete) = (Vec::new(), self.code.test("eq.u32", 0, 0));
         for (at, address) in words.iter().enumerate() {
-            let order = if resident && sync.publishes && at + 1 == words.len() { "acquire" } else { "relaxed" };
+            let order = if sync.publishes && at + 1 == words.len() { "acquire" } else { "relaxed" };
             let pair = [self.code.reg(8), self.code.reg(8)];
             emit!(self, "ld.{order}.gpu.global.v2.b64 {{{}, {}}}, {address}", pair[0], pair[1]);
             for halves in self.code.pack(&pair, 8).chunks(2) {
@@ -172,17 +166,18 @@ impl Emitter<'_> {
                 emit!(self, "setp.eq.and.u32 {complete}, {}, {number}, {complete}", halves[1]);
             }
         }
-        if resident {
-            emit!(self, "@{complete} bra {arrived}");
-            if self.writer.can_fail {
-                emit!(self, "add.u32 {tries}, {tries}, 1");
-                let patient = self.code.test("lt.u32", tries, 64);
-                emit!(self, "@{patient} bra {retry}");
-                self.exit_on_failure();
-            }
-            emit!(self, "bra {retry}");
+        emit!(self, "@{complete} bra {arrived}");
+        if self.writer.can_fail {
+            emit!(self, "add.u32 {tries}, {tries}, 1");
+            let patient = self.code.test("lt.u32", tries, 64);
+            emit!(self, "@{patient} bra {retry}");
+            self.exit_on_failure();
         }
+        emit!(self, "bra {retry}");
         self.code.mark(arrived);
+        for address in words.iter().filter(|_| !resident) {
+            emit!(self, "st.relaxed.gpu.global.v2.b64 {address}, {{0, 0}}");
+        }
         let mut rest = &payload[..];
         for (reduction, value) in pending.iter().zip(&values) {
             self.code.unpack(value, word(reduction.size), rest, When(None));

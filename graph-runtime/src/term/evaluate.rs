@@ -25,8 +25,9 @@ impl Term {
     }
 
     /// The bits of a number or a `bool`, extended with zeros.
+    #[inline]
     pub fn word(&self, inputs: &impl Inputs) -> Result<u64, Rule> {
-        self.evaluate(inputs).map(|bits| bits.word())
+        self.as_word().map_or_else(|| self.evaluate(inputs).map(|bits| bits.word()), Ok)
     }
 }
 

@@ -79,7 +79,8 @@ impl Bits {
 
     /// The first 8 bytes, extended with zeros.
     pub fn word(&self) -> u64 {
-        self.iter().take(8).rev().fold(0, |word, &byte| word << 8 | u64::from(byte))
+        let of_few = || self.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte));
+        self.first_chunk().map_or_else(of_few, |bytes| u64::from_le_bytes(*bytes))
     }
 }
 

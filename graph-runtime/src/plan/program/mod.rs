@@ -47,7 +47,7 @@ pub(crate) enum Scope {
     Block,
     /// The blocks run together and wait for each other.
     Grid,
-    /// The blocks may run one after another. Only the last to arrive goes on, and it has only scalar work left.
+    /// The blocks may run one after another. Only the last waits and goes on, and it has only scalar work left.
     LastBlock,
 }
 

@@ -53,14 +53,20 @@ pub(super) fn choose(steps: Vec<Step>, one_block: bool, slots: &Slots, abilities
     (program.blocks, program.threads) = if !meets && counts && team.is_none() {
         (need.div_ceil(MOST_THREADS).min(2 * processors), MOST_THREADS)
     } else if !meets {
-        let threads = team.unwrap_or(need.next_power_of_two().clamp(WARP, if need > 4096 { 256 } else { 128 }));
+        let most = match need {
+            ..=4096 => 128,
+            // Neighbours that share a block share its cache.
+            _ if largest.gathers && !largest.is_serial && need >= processors * 4 * MOST_THREADS => MOST_THREADS,
+            _ => 256,
+        };
+        let threads = team.unwrap_or(need.next_power_of_two().clamp(WARP, most));
         let each = if need > processors * 1024 { largest.at_a_time() } else { 1 };
         let fixed = passes(&program.steps).iter().all(|pass| pass.extent().len.as_word().is_some());
         (need.div_ceil(threads * each).min(if fixed { 1 << 24 } else { 16 * processors }), threads)
     } else if one_block {
         let most = match (largest.gathers, largest.is_serial) {
             (_, true) => MOST_THREADS,
-            (true, false) => (need.next_power_of_two() / 4).max(512),
+            (true, false) => 512,
             (false, false) => (need.next_power_of_two() / 4).max(256),
         };
         (1, team.unwrap_or(need.next_power_of_two().clamp(WARP, most)))
