@@ -4,18 +4,25 @@ use graph_device::prelude::*;
 #[kernel(f32, f64)]
 pub fn spmv<T: Float>(i: Index, starts: &[u32], cols: &[u32], values: &[T], x: &[T], y: &mut T) {
     let row = starts[i.get()] as usize..starts[i.get() + 1] as usize;
-    let ((col_fours, col_rest), (value_fours, value_rest)) =
-        (cols[row.clone()].as_chunks::<4>(), values[row].as_chunks::<4>());
-    let mut sum = T::ZERO;
-    // Four loads at a time wait for memory together.
-    for (&cols, &values) in col_fours.iter().zip(value_fours) {
-        let x = cols.map(|col| x[col as usize]);
-        sum = (0..4).fold(sum, |sum, at| sum + values[at] * x[at]);
-    }
-    *y = col_rest.iter().zip(value_rest).fold(sum, |sum, (&col, &value)| sum + value * x[col as usize]);
+    let row = add_entries::<T, 8>((&cols[row.clone()], &values[row], T::ZERO), x);
+    *y = add_entries::<T, 1>(add_entries::<T, 4>(row, x), x).2;
 }
 
-/// The same with a warp for each row, which is faster from about 20 entries a row.
+/// The columns and values that a row has left, and its sum so far.
+type Rest<'a, T> = (&'a [u32], &'a [T], T);
+
+/// Takes `N` entries at a time, whose loads then wait for memory together.
+#[inline(always)]
+fn add_entries<'a, T: Float, const N: usize>((cols, values, mut sum): Rest<'a, T>, x: &[T]) -> Rest<'a, T> {
+    let ((cols, col_rest), (values, value_rest)) = (cols.as_chunks::<N>(), values.as_chunks::<N>());
+    for (&cols, &values) in cols.iter().zip(values) {
+        let x = cols.map(|col| x[col as usize]);
+        sum = (0..N).fold(sum, |sum, at| sum + values[at] * x[at]);
+    }
+    (col_rest, value_rest, sum)
+}
+
+/// The same with a warp for each row, which suits long rows on a GPU. It adds in another order.
 #[kernel(f32, f64)]
 pub fn spmv_warp<T: Float>(warp: Warp, i: Index, starts: &[u32], cols: &[u32], values: &[T], x: &[T], y: &mut T) {
     let row = starts[i.get()] as usize..starts[i.get() + 1] as usize;

@@ -4,6 +4,8 @@ use std::ffi::c_void;
 use std::ops::Deref;
 use std::sync::Arc;
 
+use cudarc::driver::sys::CUpointer_attribute;
+
 use super::{Gpu, call, output};
 use crate::health::Signals;
 use crate::memory::Space;
@@ -74,10 +76,11 @@ impl Gpu {
         // SAFETY: passed on from the caller.
         unsafe { call!(cuMemcpyHtoDAsync_v2(address, bytes.as_ptr().cast(), bytes.len(), self.stream.raw())) }?;
         // The driver has copied ordinary memory by now, but a slice may be of memory that another library pinned.
-        // SAFETY: the call only looks the address up.
-        let pinned =
-            unsafe { output(|flags| call!(cuMemHostGetFlags(flags, bytes.as_ptr().cast_mut().cast()))) }.is_ok();
-        if pinned { self.synchronize() } else { Ok(()) }
+        let (mut attribute, mut kind) = (CUpointer_attribute::CU_POINTER_ATTRIBUTE_MEMORY_TYPE, 0_u32);
+        let mut answer = std::ptr::from_mut(&mut kind).cast();
+        // SAFETY: the call only looks the address up. It writes one `u32`, which is 0 for ordinary memory.
+        unsafe { call!(cuPointerGetAttributes(1, &mut attribute, &mut answer, bytes.as_ptr().addr() as u64)) }?;
+        if kind != 0 { self.synchronize() } else { Ok(()) }
     }
 
     /// Waits for the stream.
