@@ -51,7 +51,13 @@ impl<'a> Emitter<'a> {
     /// Combines this thread's `lanes` of one `group`, then the warp's, and leaves the result for the barrier.
     pub(super) fn leave_part(&mut self, reduction: Reduction, lanes: Vec<Value>, group: Reg) -> Result<()> {
         let own = self.fold(reduction, lanes)?;
-        let total = self.fold_warp(reduction, own, WARP)?;
+        let total = match self.has_keys(reduction) {
+            Some(extreme) => {
+                let key = self.key(own[0], extreme);
+                [self.best_key(key, extreme)].into_iter().collect()
+            }
+            None => self.fold_warp(reduction, own, WARP)?,
+        };
         let warp = self.warp();
         let part = self.code.compute(4, "mad.lo.u32", format_args!("{group}, {}, {warp}", self.program.threads / WARP));
         let place = self.parts(reduction);
@@ -102,26 +108,37 @@ impl<'a> Emitter<'a> {
         }
     }
 
-    fn warp_extreme(&mut self, value: Reg, (name, encoding): (&str, Encoding)) -> Reg {
-        let redux = |this: &mut Self, ty, value| {
-            this.code.compute(4, format_args!("redux.sync.{name}.{ty}"), format_args!("{value}, -1"))
-        };
-        // Flipping the magnitude of a negative float orders floats as signed integers, and undoes itself.
-        let flip = |this: &mut Self, value| {
-            let sign = this.code.compute(4, "shr.s32", format_args!("{value}, 31"));
-            let mask = this.code.compute(4, "shr.u32", format_args!("{sign}, 1"));
-            this.code.compute(4, "xor.b32", format_args!("{value}, {mask}"))
-        };
-        match encoding {
-            Encoding::Unsigned => redux(self, "u32", value),
-            Encoding::Signed => redux(self, "s32", value),
-            Encoding::Float => {
-                let (key, is_nan) = (flip(self, value), self.code.test("nan.f32", value, value));
-                emit!(self, "@{is_nan} mov.b32 {key}, {}", if name == "min" { i32::MIN } else { i32::MAX });
-                let key = redux(self, "s32", key);
-                flip(self, key)
-            }
+    /// Whether the parts of `reduction` are left as keys, which the next warp to take them needs anyway.
+    fn has_keys(&self, reduction: Reduction) -> Option<(&'static str, Encoding)> {
+        self.extreme(reduction).filter(|_| reduction.parts <= WARP)
+    }
+
+    /// An integer that is ordered as `value` is, and wins if that is NaN.
+    fn key(&mut self, value: Reg, (name, encoding): (&str, Encoding)) -> Reg {
+        let key = self.flip(value, encoding);
+        if let Encoding::Float = encoding {
+            let is_nan = self.code.test("nan.f32", value, value);
+            emit!(self, "@{is_nan} mov.b32 {key}, {}", if name == "min" { i32::MIN } else { i32::MAX });
         }
+        key
+    }
+
+    /// Flipping the magnitude of a negative float orders floats as signed integers, and undoes itself.
+    fn flip(&mut self, value: Reg, encoding: Encoding) -> Reg {
+        let Encoding::Float = encoding else { return value };
+        let sign = self.code.compute(4, "shr.s32", format_args!("{value}, 31"));
+        let mask = self.code.compute(4, "shr.u32", format_args!("{sign}, 1"));
+        self.code.compute(4, "xor.b32", format_args!("{value}, {mask}"))
+    }
+
+    fn best_key(&mut self, key: Reg, (name, encoding): (&str, Encoding)) -> Reg {
+        let ty = if let Encoding::Unsigned = encoding { "u32" } else { "s32" };
+        self.code.compute(4, format_args!("redux.sync.{name}.{ty}"), format_args!("{key}, -1"))
+    }
+
+    fn best_value(&mut self, key: Reg, extreme: (&str, Encoding)) -> Value {
+        let best = self.best_key(key, extreme);
+        [self.flip(best, extreme.1)].into_iter().collect()
     }
 
     /// The first warp combines the block's parts, into its first thread.
@@ -131,13 +148,17 @@ impl<'a> Emitter<'a> {
         let parts = self.parts(reduction);
         let place = self.advance(parts, lane, each * reduction.size);
         let own = self.fold_from(reduction, place, each)?;
-        self.fold_warp(reduction, own, lanes)
+        match self.has_keys(reduction) {
+            Some(extreme) => Ok(self.best_value(own[0], extreme)),
+            None => self.fold_warp(reduction, own, lanes),
+        }
     }
 
     /// Combines the values of the warp's first `lanes`, into its first thread. The others repeat those or have none.
     pub(super) fn fold_warp(&mut self, reduction: Reduction, mut value: Value, lanes: u64) -> Result<Value> {
         if let Some(extreme) = self.extreme(reduction) {
-            return Ok([self.warp_extreme(value[0], extreme)].into_iter().collect());
+            let key = self.key(value[0], extreme);
+            return Ok(self.best_value(key, extreme));
         }
         for level in 0..lanes.ilog2() {
             let packed = self.code.pack(&value, word(reduction.size));
