@@ -10,7 +10,7 @@ use crate::memory::Memory;
 use crate::plan::{Node, Slots, Task};
 use crate::site::Site;
 use crate::term::{Bits, Inputs, Slot, Term};
-use crate::{Error, Result, Rule};
+use crate::{Error, Fault, Result, Rule};
 
 /// One for each input of the graph.
 #[derive(Clone)]
@@ -45,8 +45,8 @@ impl Dimensions {
     }
 }
 
-pub(crate) fn broke(site: Site) -> impl Fn(Rule) -> Error + Copy {
-    move |rule| Error::Failed { site, fault: rule.into() }
+pub(crate) fn broke<F: Into<Fault>>(site: Site) -> impl Fn(F) -> Error + Copy {
+    move |fault| Error::Failed { site, fault: fault.into() }
 }
 
 impl Inputs for Bindings {

@@ -113,7 +113,7 @@ impl Lowering<'_> {
             Operand::Row { view, width, .. } => (view, Some(width)),
             _ => return None,
         };
-        let (name, most) = (self.name(view.slot), view.reach.end - view.reach.start);
+        let (name, most) = (self.name(view.slot), view.capacity());
         let Some(width) = width else { return Some((name, view.len.clone(), most)) };
         match (view.len.as_word(), width.as_word()) {
             (len, Some(width)) if width == 0 || len.is_some_and(|len| len % width != 0) => {

@@ -198,6 +198,11 @@ impl View {
         Self { slot, start: Term::size(range.start), len: Term::size(range.end - range.start), reach: range }
     }
 
+    /// The most values that it could cover.
+    pub fn capacity(&self) -> u64 {
+        self.reach.end - self.reach.start
+    }
+
     /// The positions that it covers, if they are known now.
     pub fn as_fixed(&self) -> Option<Range<u64>> {
         self.start.as_word().and(self.len.as_word()).map(|_| self.reach.clone())

@@ -87,10 +87,7 @@ impl Launch<'_> {
     /// The bytes of a fixed view.
     fn bytes(&self, view: &View) -> (*mut u8, usize) {
         let size = self.plan.slots.size(view.slot);
-        (
-            pointer(self.address(view.slot) + view.reach.start * size),
-            ((view.reach.end - view.reach.start) * size) as usize,
-        )
+        (pointer(self.address(view.slot) + view.reach.start * size), (view.capacity() * size) as usize)
     }
 }
 

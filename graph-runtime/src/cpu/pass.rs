@@ -15,7 +15,7 @@ use crate::plan::Home;
 use crate::plan::program::{LANES, Pass};
 use crate::site::Site;
 use crate::term::{Bits, Form, Slot};
-use crate::{Error, Fault, Result, Rule};
+use crate::{Fault, Result, Rule};
 
 /// The lanes of a chunk: a power of two, and at least the largest team.
 const CHUNK: u64 = 1024;
@@ -102,14 +102,9 @@ impl Partial {
         (target, reducer, site): (Slot, Reducer, Site),
     ) -> Result<Self> {
         // SAFETY: there are `count` aligned values.
-        catch_panic(|| unsafe { (reducer.fold)(values.as_mut_ptr(), count) })
-            .map_err(|fault| Error::Failed { site, fault })?;
+        catch_panic(|| unsafe { (reducer.fold)(values.as_mut_ptr(), count) }).map_err(broke(site))?;
         Ok(Self { target, value: Aligned::holding(&values[..size]), reducer, site })
     }
-}
-
-fn guard(site: Site, run: impl FnOnce() -> Result<(), Fault>) -> Result<()> {
-    catch_panic(run).flatten().map_err(|fault| Error::Failed { site, fault })
 }
 
 /// Runs an `unsafe` kernel.
@@ -133,7 +128,8 @@ pub(super) fn shaped(crew: &Crew, call: &Call) -> Result<()> {
         };
         // SAFETY: the slots are as the kernel's parameters describe, and its author answers for the rest.
         let thread = |member: &Member| unsafe { (kernel.run)(&slots, 0..1, member) };
-        guard(call.site, || team::run(block_size.iter().product(), team::Exits::Freely, &coordinates, &thread))
+        let run = || team::run(block_size.iter().product(), team::Exits::Freely, &coordinates, &thread);
+        catch_panic(run).flatten().map_err(broke(call.site))
     })
 }
 
@@ -245,7 +241,7 @@ impl<'a> Job<'a> {
             }
             Ok(())
         });
-        rounds.flatten().map_err(|fault| Error::Failed { site: current.site, fault })?;
+        rounds.flatten().map_err(broke(current.site))?;
         let total = |(local, about): (usize, _)| {
             Partial::of(std::mem::take(&mut locals[local]), width, self.locals[local].size, about)
         };

@@ -8,7 +8,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::driver::{Command, Function, Gpu, Launch, Location, PinnedSignals, Recording};
 use crate::bindings::{Bindings, Dimensions, broke};
-use crate::checked::{Effect, EffectKind, Operand, Origin, View};
+use crate::checked::{Effect, EffectKind, Operand, View};
 use crate::health::{Health, Status};
 use crate::memory::{Allocation, Space};
 use crate::plan::program::Scope;
@@ -153,9 +153,8 @@ impl Loaded {
     pub(super) fn command(&self, node: &Node, bindings: &Bindings, chosen: &Chosen) -> Result<Option<Command<'_>>> {
         let slots = &self.plan.slots;
         let start = |view: &View| self.address(view.slot, bindings, chosen) + view.reach.start * slots.size(view.slot);
-        let bytes = |view: &View| (view.reach.end - view.reach.start) * slots.size(view.slot);
-        let location =
-            |view: &View| Location { address: start(view), on_host: slots.info(view.slot).origin == Origin::Pinned };
+        let bytes = |view: &View| view.capacity() * slots.size(view.slot);
+        let location = |view: &View| Location { address: start(view), on_host: slots.is_pinned(view.slot) };
         Ok(Some(match (&node.task, &self.kernels[node.number]) {
             (Task::Memcpy { from, to }, _) => {
                 Command::Memcpy { from: location(from), to: location(to), bytes: bytes(to) }

@@ -26,13 +26,10 @@ impl Plan {
             (Task::Kernel(a), Task::Kernel(b)) => {
                 ((a.scope == Scope::Grid) == (b.scope == Scope::Grid), "changes to or from a cooperative kernel")
             }
-            (Task::Memcpy { from: a, to: b }, Task::Memcpy { from: c, to: d }) => {
-                let pinned = |plan: &Plan, slot| plan.slots.info(slot).origin == crate::checked::Origin::Pinned;
-                (
-                    [a, b].map(|it| pinned(self, it.slot)) == [c, d].map(|it| pinned(plan, it.slot)),
-                    "copies in another direction",
-                )
-            }
+            (Task::Memcpy { from: a, to: b }, Task::Memcpy { from: c, to: d }) => (
+                [a, b].map(|it| self.slots.is_pinned(it.slot)) == [c, d].map(|it| plan.slots.is_pinned(it.slot)),
+                "copies in another direction",
+            ),
             (Task::Conditional { kind: a, bodies: b, .. }, Task::Conditional { kind: c, bodies: d, .. }) => {
                 (a == c && lengths(b) == lengths(d), "has other bodies")
             }

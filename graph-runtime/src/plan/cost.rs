@@ -118,7 +118,7 @@ fn bytes(calls: &[Call], slots: &Slots) -> f64 {
     let capacity = calls[0].extent.capacity;
     let moved = |operand: &Operand| {
         let (view, writes) = operand.view()?;
-        let reach = (view.reach.end - view.reach.start) * slots.size(view.slot);
+        let reach = view.capacity() * slots.size(view.slot);
         let bytes = match operand {
             Operand::Element { .. } => capacity * slots.size(view.slot),
             Operand::Slice { .. } => reach.min((capacity * calls[0].team()).saturating_mul(SLICE_BYTES_PER_ELEMENT)),

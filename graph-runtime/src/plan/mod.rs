@@ -115,6 +115,15 @@ impl Slots {
         self.info(slot).ty.size() as u64
     }
 
+    pub fn is_pinned(&self, slot: Slot) -> bool {
+        self.info(slot).origin == Origin::Pinned
+    }
+
+    /// Whether `view` is known now to cover all of its slot.
+    fn is_whole(&self, view: &View) -> bool {
+        view.as_fixed() == Some(0..self.info(view.slot).len)
+    }
+
     fn add(&mut self, info: SlotInfo, home: Home) -> Slot {
         self.0.push((SlotInfo { origin: Origin::Temporary, ..info }, home));
         Slot(self.0.len() - 1)

@@ -8,7 +8,7 @@ use super::program::{self, Decision, Program, Step};
 use super::stage::{Body, Stage, is_transfer};
 use super::{Condition, Control, Node, Slots, Task, cost};
 use crate::Abilities;
-use crate::checked::{Call, EffectKind, Operand, Origin, Work};
+use crate::checked::{Call, EffectKind, Operand, Work};
 use crate::site::Site;
 use crate::term::{Term, Type};
 
@@ -283,7 +283,7 @@ fn copy_node(call: &Call, slots: &Slots) -> Option<Task> {
         Operand::Element { view: from, .. } => {
             from.as_fixed().map(|_| Task::Memcpy { from: from.clone(), to: to.clone() })
         }
-        Operand::Value(value) if slots.info(to.slot).origin != Origin::Pinned => {
+        Operand::Value(value) if !slots.is_pinned(to.slot) => {
             let crate::term::Form::Constant(bits) = &*value.form else { return None };
             let size = graph_device::abi::word_size(bits.len()).min(4);
             let repeats = bits.chunks(size).all(|chunk| chunk == &bits[..size]);

@@ -7,7 +7,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::program::{Pass, Step};
 use super::{Slots, Task, cost};
-use crate::checked::{Access, Action, Call, Extent, Node, Operand, Origin, Work};
+use crate::checked::{Action, Call, Extent, Node, Operand, Work};
 use crate::site::Site;
 use crate::term::Term;
 
@@ -214,10 +214,10 @@ impl Fuser<'_> {
 
 /// Whether `call` moves so much to or from the host that a copy engine should do it.
 pub(super) fn is_transfer(call: &Call, slots: &Slots) -> bool {
-    let pinned = |access: Access| slots.info(access.resource).origin == Origin::Pinned;
     matches!(call.work, Work::Copy)
         && (call.operands.iter().filter_map(Operand::access)).any(|access| {
-            call.extent.capacity * slots.size(access.resource) > cost::LARGEST_DIRECT_TRANSFER && pinned(access)
+            call.extent.capacity * slots.size(access.resource) > cost::LARGEST_DIRECT_TRANSFER
+                && slots.is_pinned(access.resource)
         })
 }
 

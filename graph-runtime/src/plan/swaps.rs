@@ -10,12 +10,11 @@ use crate::term::Slot;
 pub(super) fn whole_swap(call: &Call, slots: &Slots) -> Option<[Slot; 2]> {
     let whole = |operand: &Operand| {
         let (view, _) = operand.view()?;
-        (view.as_fixed() == Some(0..slots.info(view.slot).len)).then_some(view.slot)
+        slots.is_whole(view).then_some(view.slot)
     };
     let Work::Swap = call.work else { return None };
     let [a, b] = [whole(&call.operands[0])?, whole(&call.operands[1])?];
-    let pinned = |slot| slots.info(slot).origin == crate::checked::Origin::Pinned;
-    (a != b && !pinned(a) && !pinned(b)).then_some([a.min(b), a.max(b)])
+    (a != b && !slots.is_pinned(a) && !slots.is_pinned(b)).then_some([a.min(b), a.max(b)])
 }
 
 pub(super) fn cancel(block: &mut [Node], slots: &Slots) {

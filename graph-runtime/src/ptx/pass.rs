@@ -113,7 +113,7 @@ impl<'a> Emitter<'a> {
         let flat = pass.team() == 1
             && context.flattens()
             && (tiling.width * tiling.depth > 1 || has_loop(&self.program.steps));
-        if flat && self.in_loop && tiling.groups == 1 && pass.threads() <= stride * tiling.depth {
+        if flat && self.in_loop && self.program.takes_at_once(pass, tiling) {
             self.learn_routes(context, &mut rounds, last, lanes);
         }
         let mut unchecked = Vec::new();

@@ -8,9 +8,9 @@ use super::memory::{Part, Place};
 use super::paste::Parameters;
 use crate::Result;
 use crate::checked::{Call, Work};
+use crate::plan::program::WARP;
 use crate::term::Slot;
 
-pub(super) const WARP: u64 = 32;
 /// Every thread combines up to this many parts by itself.
 const FEW_PARTS: u64 = 8;
 

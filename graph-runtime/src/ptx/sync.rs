@@ -7,10 +7,10 @@
 //! block goes on, the others post their words and exit, and it clears them for the next launch.
 
 use super::code::{Reg, Value, When, emit, word};
-use super::reduce::{Reduction, WARP};
+use super::reduce::Reduction;
 use super::{Argument, Emitter};
 use crate::Result;
-use crate::plan::program::{Scope, Sync};
+use crate::plan::program::{Scope, Sync, WARP};
 
 /// Scratch memory starts with each block's count of barriers.
 const COUNTERS: u64 = 1024;

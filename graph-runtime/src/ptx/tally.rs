@@ -20,7 +20,7 @@ impl<'a> Emitter<'a> {
         let (mut tallies, blocks) = (Vec::new(), self.program.blocks);
         for view in tally::views(pass, blocks, &self.plan.slots) {
             let size = self.plan.slots.size(view.slot);
-            let bytes = (view.reach.end - view.reach.start) * size;
+            let bytes = view.capacity() * size;
             let part = Part::Tally(tallies.len(), size, bytes);
             if self.shared.has(&part) || self.shared.size + bytes <= MOST_SHARED {
                 let counts = self.shared_part(part, bytes);

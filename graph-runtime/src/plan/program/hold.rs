@@ -21,9 +21,7 @@ pub(super) fn within_passes(steps: &mut [Step], slots: &mut Slots, private: &dyn
     walk_mut(steps, &mut |step| {
         let Step::Pass(pass) = step else { return };
         let mut here = IndexMap::<Slot, usize>::new();
-        for view in
-            pass.operands().filter_map(element).filter(|view| view.as_fixed() == Some(0..slots.info(view.slot).len))
-        {
+        for view in pass.operands().filter_map(element).filter(|view| slots.is_whole(view)) {
             *here.entry(view.slot).or_default() += 1;
         }
         // A temporary's first use is its zeros, so a pass that has all of its uses needs no earlier value.
@@ -72,7 +70,7 @@ pub(super) fn across_passes(program: &mut Program, slots: &mut Slots, private: &
         }
         room -= registers;
         let others_read = uses().count() > usage.elements;
-        let len = usage.view.reach.end - usage.view.reach.start;
+        let len = usage.view.capacity();
         let held = View::fixed(slots.add(SlotInfo { len, ..info }, Home::Held), 0..len);
         let store = copy(site, held.clone(), usage.view.clone());
         redirect(&mut program.steps, slot, &held, others_read.then_some(&store));
@@ -99,7 +97,7 @@ fn usages(program: &Program) -> IndexMap<Slot, Usage> {
     let mut usages = IndexMap::<Slot, Usage>::new();
     for pass in passes(&program.steps) {
         let Some(tiling) = pass.tiling else { continue };
-        let fits = pass.team() == 1 && tiling.groups == 1 && pass.threads() <= program.stride(tiling) * tiling.depth;
+        let fits = program.takes_at_once(pass, tiling);
         let mut seen = HashSet::new();
         for operand in pass.operands() {
             let Operand::Element { view, writes } = operand else { continue };

@@ -28,6 +28,7 @@ use crate::term::{Slot, Term};
 
 /// The number of lanes, which fixes the order of every reduction.
 pub(crate) const LANES: u64 = 1 << 18;
+pub(crate) const WARP: u64 = 32;
 
 pub(crate) struct Program {
     pub steps: Vec<Step>,
@@ -182,6 +183,11 @@ impl Program {
         self.blocks * tiling.groups * self.threads * tiling.width
     }
 
+    /// Whether each thread takes all of its elements of `pass` at once, so that one register always means one element.
+    pub fn takes_at_once(&self, pass: &Pass, tiling: Tiling) -> bool {
+        pass.team() == 1 && tiling.groups == 1 && pass.threads() <= self.stride(tiling) * tiling.depth
+    }
+
     /// Whether each block's partial results are few enough for one warp to combine.
     pub(super) fn is_practical(&self) -> bool {
         passes(&self.steps).iter().all(|pass| {
@@ -282,7 +288,7 @@ fn rename_all(steps: &mut [Step], to: &impl Fn(Slot) -> Slot) {
 
 /// A call that copies one fixed view to another.
 fn copy(site: Site, from: crate::checked::View, to: crate::checked::View) -> Call {
-    let len = from.reach.end - from.reach.start;
+    let len = from.capacity();
     Call::fixed(
         site,
         Work::Copy,

@@ -6,7 +6,7 @@
 use std::collections::HashSet;
 
 use super::{Pass, Step, copy, passes, walk_mut};
-use crate::checked::{Call, Operand, Origin, View, Work};
+use crate::checked::{Call, Operand, View, Work};
 use crate::plan::stage::independent;
 use crate::plan::swaps::whole_swap;
 use crate::plan::{Home, Slots, cost};
@@ -39,12 +39,11 @@ fn overwritten(first: &Pass, second: &Pass, slots: &Slots) -> Option<Slot> {
         first.extent() == second.extent() && [first, second].iter().all(|it| it.team() == 1 && it.tiling.is_some());
     let is_read =
         |slot| first.operands().any(|it| matches!(it, Operand::Slice { view, writes: false } if view.slot == slot));
-    let is_whole = |view: &View| view.as_fixed() == Some(0..slots.info(view.slot).len);
     let written = second.operands().filter_map(|operand| match operand {
-        Operand::Element { view, writes: true } if is_whole(view) => Some(view.slot),
+        Operand::Element { view, writes: true } if slots.is_whole(view) => Some(view.slot),
         _ => None,
     });
-    written.filter(|_| alike).find(|&slot| is_read(slot) && slots.info(slot).origin != Origin::Pinned)
+    written.filter(|_| alike).find(|&slot| is_read(slot) && !slots.is_pinned(slot))
 }
 
 /// Moves the calls of `second` into `first` and leaves a swap in their place, if nothing else keeps them apart.

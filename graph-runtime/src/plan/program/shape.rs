@@ -2,12 +2,11 @@
 
 use std::collections::HashMap;
 
-use super::{LANES, Pass, Program, Scope, Step, Tiling, accesses, passes, tally, walk, walk_mut};
+use super::{LANES, Pass, Program, Scope, Step, Tiling, WARP, accesses, passes, tally, walk, walk_mut};
 use crate::checked::{Call, Operand, Work};
 use crate::plan::{Home, Slots, cost};
 use crate::{Abilities, image};
 
-const WARP: u64 = 32;
 const MOST_THREADS: u64 = 1024;
 /// The most blocks that exchange partial results.
 const MOST_MEETING_BLOCKS: u64 = 256;

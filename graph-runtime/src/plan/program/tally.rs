@@ -16,7 +16,7 @@ pub(crate) fn views<'a>(pass: &'a Pass, blocks: u64, slots: &Slots) -> Vec<&'a V
         else {
             return None;
         };
-        let (len, size) = (view.reach.end - view.reach.start, slots.size(view.slot));
+        let (len, size) = (view.capacity(), slots.size(view.slot));
         let pays = blocks > 1
             && pass.team() == 1
             && (1..=MOST_BYTES).contains(&(len * size))
