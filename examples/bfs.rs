@@ -1,14 +1,16 @@
 //! A frontier whose length comes from the device, and atomics.
 
 mod common;
+#[path = "common/matrix_market.rs"]
+mod matrix_market;
 
 use std::collections::VecDeque;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use common::matrix_market::{self, Matrix};
 use cuda_graph::prelude::*;
 use example_kernels::bfs::{UNREACHED, expand};
+use matrix_market::Matrix;
 use serde_json::json;
 
 /// Searches a graph breadth first, in one launch.

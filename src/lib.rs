@@ -2,7 +2,9 @@
 
 /// The stock kernels.
 pub use device_kernels as kernels;
-pub use graph_device::{Pod, Value, Zeroable, bf16, f16};
+pub use graph_device::abi::Instance;
+pub use graph_device::math::{Float, Stored};
+pub use graph_device::{Number, Pod, Value, Zeroable, bf16, f16};
 #[doc = include_str!("../docs/language.md")]
 pub use graph_macros::cuda_graph;
 pub use graph_runtime::*;

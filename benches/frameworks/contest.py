@@ -23,6 +23,8 @@ class Variant:
     """Returns when the GPU has finished."""
     outcome: Callable[[], tuple[NDArray[Any], int]]
     """The answer, and the number of passes."""
+    units: int = 1
+    """What the time of a launch is divided by."""
 
 
 def sample(variant: Variant, seconds: float) -> dict[str, Any]:
@@ -37,8 +39,8 @@ def sample(variant: Variant, seconds: float) -> dict[str, Any]:
     answer, passes = variant.outcome()
     return {
         "variant": variant.name,
-        "median_us": times[len(times) // 2],
-        "p99_us": times[int(len(times) * 0.99)],
+        "median_us": times[len(times) // 2] / variant.units,
+        "p99_us": times[int(len(times) * 0.99)] / variant.units,
         "launches": len(times),
         "passes": passes,
         "sketch": sketch(answer),

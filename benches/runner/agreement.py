@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from .suite import CASES, Row, by_case, format_size
 
 F32_TOLERANCE = 1e-5
-F64_TOLERANCE = 1e-9
+TOLERANCES = {"cg": 1e-9, "gpt2": 1e-2, "gpt2-medium": 1e-2}
+"""For the workloads that are in `f64`, or whose peer rounds to `f16` after each layer."""
 
 
 def distance(row: Row, reference: Row) -> float:
@@ -21,7 +22,7 @@ def disagreements(rows: list[Row]) -> Iterator[str]:
     """Compares each system with the first that ran the same case. Our schedules come first."""
     passes = {(case.workload, case.size): case.passes for case in CASES}
     for (workload, size), systems in by_case(rows).items():
-        tolerance = F64_TOLERANCE if workload == "cg" else F32_TOLERANCE
+        tolerance = TOLERANCES.get(workload, F32_TOLERANCE)
         first, reference = next(iter(systems.items()))
         expected = passes[workload, size]
         for system, row in systems.items():

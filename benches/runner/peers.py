@@ -50,6 +50,7 @@ PEERS = [
     Peer("cpp/request.cu", ("request",), UNFUSED),
     Peer("cpp/cublas.cu", ("cg",), ("cublas",), ("-lcublas", "-lcusparse")),
     Peer("frameworks/with_torch.py", ("jacobi", "cg"), ("torch",)),
+    Peer("frameworks/torch_gpt2.py", ("gpt2", "gpt2-medium"), ("torch",)),
     Peer("frameworks/with_jax.py", ("jacobi", "cg"), ("jax",)),
 ]
 

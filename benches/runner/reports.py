@@ -15,6 +15,7 @@ TITLES = {
     "arrivals": "Requests at a fixed rate, as a share of what the schedule can serve",
     "costs": "Costs beside the launch itself",
     "statements": "Each statement ten times, in microseconds for the launch",
+    "attention": "Fused attention beside three kernels, in microseconds for one layer",
 }
 
 
@@ -41,8 +42,8 @@ def instantiating_cg(binary: Binary, systems: list[str]) -> Iterator[Row]:
 
 
 def lifecycle(binary: Binary, cases: list[Case], systems: list[str]) -> Iterator[Row]:
-    """Each workload at the smallest of its selected sizes."""
-    for workload in dict.fromkeys(case.workload for case in cases):
+    """Each workload at the smallest of its selected sizes, other than the model that takes minutes."""
+    for workload in dict.fromkeys(case.workload for case in cases if case.workload != "gpt2-medium"):
         case = min((case for case in cases if case.workload == workload), key=lambda case: case.size)
         rows = {system: cold_then_warm(binary, case, system) for system in systems}
         for system, row in rows.items():

@@ -35,7 +35,8 @@ TARGETS = [
     Target(("fanout",), KI + 1, MI, 0.97, ("cpp-graph",)),
     Target(("request",), KI, 64 * KI, 1.5, ("cpp-graph",)),
     Target(("jacobi", "cg"), KI, 64 * KI, 4, ("torch", "jax")),
-    Target(tuple(WORKLOADS), KI, 16 * MI, 0.95, ("as-written",)),
+    Target(("gpt2",), 256, 256, 2, ("torch",)),
+    Target(tuple(WORKLOADS), 256, 16 * MI, 0.95, ("as-written",)),
     Target(tuple(WORKLOADS), KI, 16 * MI, 0.95, ("cpp-plain",), system="as-written"),
 ]
 

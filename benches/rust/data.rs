@@ -7,7 +7,7 @@ use cuda_graph::Pod;
 const SKETCH_LEN: usize = 32;
 
 /// A value in (0, 1].
-fn noise(index: usize, seed: u32) -> f32 {
+pub fn noise(index: usize, seed: u32) -> f32 {
     let bits = (index as u32).wrapping_add(seed.wrapping_mul(0x9e37_79b9));
     let bits = (bits ^ (bits >> 16)).wrapping_mul(0x7feb_352d);
     let bits = (bits ^ (bits >> 15)).wrapping_mul(0x846c_a68b);
@@ -41,6 +41,10 @@ impl Outcome {
         self.hasher.write(bytemuck::cast_slice(values));
         self.len += values.len();
         self
+    }
+
+    pub fn with_sketch_of(self, values: &[f32]) -> Self {
+        Self { sketch: Self::of(values).sketch, ..self }
     }
 
     pub fn after(self, passes: u32) -> Self {

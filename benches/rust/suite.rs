@@ -23,6 +23,9 @@ pub enum Kind {
     Stencil,
     Fanout,
     Request,
+    Gpt2,
+    #[serde(rename = "gpt2-medium")]
+    Gpt2Medium,
 }
 
 #[derive(Clone, Copy)]
@@ -57,6 +60,13 @@ impl Suite {
     /// Those of the groups, and of their systems.
     pub fn system_names(&self) -> impl Iterator<Item = &str> {
         self.systems.keys().chain(self.systems.values().flatten()).map(String::as_str)
+    }
+}
+
+impl Case {
+    /// What a launch's time is divided by: a model's is for one token.
+    pub fn units(self) -> f64 {
+        if matches!(self.workload, Kind::Gpt2 | Kind::Gpt2Medium) { self.size as f64 } else { 1.0 }
     }
 }
 

@@ -64,14 +64,14 @@ pub fn ramp<T: Float>(i: Index, start: T, step: T, x: &mut T) {
     *x = start + T::of(i.get() as f64) * step;
 }
 
-/// Converts `f16` or `bf16` values to `f32`.
-#[kernel(f16, bf16)]
+/// Converts stored values to `f32`.
+#[kernel(f32, f16, bf16)]
 pub fn widen<T: Stored>(x: &T, y: &mut f32) {
     *y = x.widen();
 }
 
-/// Rounds `f32` values to `f16` or `bf16`.
-#[kernel(f16, bf16)]
+/// Rounds `f32` values to the type that stores them.
+#[kernel(f32, f16, bf16)]
 pub fn narrow<T: Stored>(x: &f32, y: &mut T) {
     *y = T::narrow(*x);
 }

@@ -6,14 +6,19 @@
 #![no_std]
 
 mod arithmetic;
+mod exp;
+mod heads;
 mod indexing;
+mod layers;
 mod matrix;
 mod reductions;
 mod scan;
 mod stencil;
 
 pub use arithmetic::*;
+pub use heads::*;
 pub use indexing::*;
+pub use layers::*;
 pub use matrix::*;
 pub use reductions::*;
 pub use scan::*;

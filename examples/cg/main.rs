@@ -2,6 +2,8 @@
 
 #[path = "../common/mod.rs"]
 mod common;
+#[path = "../common/matrix_market.rs"]
+mod matrix_market;
 mod system;
 
 use std::path::PathBuf;
@@ -36,7 +38,7 @@ fn main() -> std::process::ExitCode {
 
 fn run(arguments: Arguments) -> Result<()> {
     let system = match &arguments.file {
-        Some(path) => System::new(common::matrix_market::read(path)?)?,
+        Some(path) => System::new(matrix_market::read(path)?)?,
         None => System::poisson(arguments.size as usize)?,
     };
     let n = system.b.len();

@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use sprs::TriMatI;
 
-use crate::common::matrix_market::Matrix;
+use crate::matrix_market::Matrix;
 
 /// How far two mirrored entries may differ, as a part of their size or of their diagonal's.
 const ROUNDING: f64 = 1e-10;

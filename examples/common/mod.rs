@@ -2,8 +2,6 @@
 
 #![allow(dead_code, reason = "each example uses only part of this")]
 
-pub mod matrix_market;
-
 use std::io::Write;
 use std::process::ExitCode;
 
@@ -22,7 +20,7 @@ pub struct Options {
     pub schedule: Schedule,
     /// Print one JSON object.
     #[arg(long)]
-    json: bool,
+    pub json: bool,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -40,6 +38,10 @@ impl Options {
             Choice::Gpu => Device::gpu(0),
             Choice::Cpu => Ok(Device::cpu()),
         }
+    }
+
+    pub fn instantiate(&self, graph: &Graph, device: &Device) -> Result<Executable> {
+        Ok(graph.instantiate_with(device, self.schedule)?)
     }
 
     /// Prints the device's name and the fields of the object `results`.

@@ -71,6 +71,15 @@ impl Bindings {
         }
     }
 
+    /// Sends `value` to the channel in `slot`, from the CPU device.
+    pub fn send(&self, slot: Slot, value: &[u8]) {
+        if let Binding::Memory(memory) = &self.0[slot.0]
+            && let Some(outlet) = &memory.outlet
+        {
+            outlet.send(value);
+        }
+    }
+
     pub fn dimensions(&self, shape: &LaunchShape) -> Result<Dimensions, Rule> {
         let within = |term: &Term, most: u64| {
             term.word(self).and_then(|it| if it <= most { Ok(it as u32) } else { Err(Rule::Shape) })

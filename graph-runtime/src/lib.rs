@@ -5,6 +5,7 @@
 //! or the CPU (`cpu`).
 
 mod bindings;
+mod channel;
 mod checked;
 mod cpu;
 mod cuda;
@@ -26,6 +27,7 @@ mod site;
 mod term;
 mod walker;
 
+pub use channel::{Receiver, Sender};
 pub use cudarc;
 pub use device::{Abilities, Device};
 pub use error::{Diagnostic, Error, Fault, Result, Rule};

@@ -4,11 +4,13 @@
 
 mod capture;
 mod changes;
+mod channels;
 mod checks;
 mod control;
 mod driver;
 mod expressions;
 mod faults;
+mod inference;
 mod kernels;
 mod lifetimes;
 mod memory;

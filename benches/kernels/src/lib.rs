@@ -2,6 +2,9 @@
 
 #![no_std]
 
+mod attention;
+
+pub use attention::*;
 use graph_device::prelude::*;
 
 /// Copies `next` to `current`, and finds the greatest change.

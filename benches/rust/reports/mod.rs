@@ -2,6 +2,7 @@
 
 mod allocations;
 mod arrivals;
+mod attention;
 mod costs;
 mod filter;
 mod lifecycle;
@@ -25,6 +26,7 @@ pub enum Report {
     Arrivals,
     Costs,
     Statements,
+    Attention,
 }
 
 impl Report {
@@ -35,6 +37,7 @@ impl Report {
             Self::Updates => updates::report,
             Self::Shapes => shapes::report,
             Self::Arrivals => arrivals::report,
+            Self::Attention => attention::report,
             Self::Costs => costs::report,
         };
         options.schedules().try_for_each(|schedule| report(device, schedule, options.seconds))

@@ -39,7 +39,7 @@ impl Workload for Branch {
         cuda_graph! { copy(&self.first, &mut self.x); }
     }
 
-    fn outcome(&self) -> Result<Outcome> {
+    fn outcome(&mut self) -> Result<Outcome> {
         Ok(Outcome::of(&self.x.to_vec()?))
     }
 }

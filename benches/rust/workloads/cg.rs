@@ -74,7 +74,7 @@ impl Workload for Cg {
         cuda_graph! { fill(&mut self.x, 0.0); }
     }
 
-    fn outcome(&self) -> Result<Outcome> {
+    fn outcome(&mut self) -> Result<Outcome> {
         Ok(Outcome::of(&self.x.to_vec()?).after(self.passes.get()?))
     }
 }

@@ -44,7 +44,7 @@ impl Workload for Chain {
         }
     }
 
-    fn outcome(&self) -> Result<Outcome> {
+    fn outcome(&mut self) -> Result<Outcome> {
         Ok(Outcome::of(&self.x.to_vec()?).and(&self.y.to_vec()?).and(&self.z.to_vec()?))
     }
 }

@@ -41,7 +41,7 @@ impl Workload for Fanout {
         cuda_graph! { fill(&mut self.total, 0.0); }
     }
 
-    fn outcome(&self) -> Result<Outcome> {
+    fn outcome(&mut self) -> Result<Outcome> {
         Ok(Outcome::of(&self.total.to_vec()?))
     }
 }

@@ -42,7 +42,7 @@ impl Workload for Jacobi {
         cuda_graph! { copy(&self.first, &mut self.u); }
     }
 
-    fn outcome(&self) -> Result<Outcome> {
+    fn outcome(&mut self) -> Result<Outcome> {
         Ok(Outcome::of(&self.u.to_vec()?).after(self.passes.get()?))
     }
 }

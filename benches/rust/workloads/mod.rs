@@ -4,6 +4,7 @@ mod branch;
 mod cg;
 mod chain;
 mod fanout;
+mod gpt2;
 mod jacobi;
 mod request;
 mod stencil;
@@ -19,15 +20,17 @@ pub trait Workload {
     fn graph(&mut self) -> Result<Graph>;
     /// A graph that restores the inputs and wipes the results.
     fn reset(&mut self) -> Result<Graph>;
-    fn outcome(&self) -> Result<Outcome>;
+    fn outcome(&mut self) -> Result<Outcome>;
 }
 
 /// Allocates a case's buffers. They hold its inputs after a reset.
-pub fn new(device: &Device, Case { workload, size, passes }: Case) -> Result<Box<dyn Workload>> {
+pub fn new(device: &Device, Case { workload, size, passes }: Case) -> anyhow::Result<Box<dyn Workload>> {
     Ok(match workload {
         Kind::Chain => Box::new(chain::Chain::new(device, size, passes)?),
         Kind::Jacobi | Kind::Jacobi3 => Box::new(jacobi::Jacobi::new(device, size, passes)?),
         Kind::Cg => Box::new(cg::Cg::new(device, size, passes)?),
+        Kind::Gpt2 => Box::new(gpt2::Gpt2::new(device, 12, 12, size)?),
+        Kind::Gpt2Medium => Box::new(gpt2::Gpt2::new(device, 16, 24, size)?),
         Kind::Branch => Box::new(branch::Branch::new(device, size, passes)?),
         Kind::Stencil => Box::new(stencil::Stencil::new(device, size, passes)?),
         Kind::Fanout => Box::new(fanout::Fanout::new(device, size, passes)?),

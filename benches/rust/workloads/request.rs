@@ -45,7 +45,7 @@ impl Workload for Request {
         cuda_graph! { fill(&mut self.answer, 0.0); }
     }
 
-    fn outcome(&self) -> Result<Outcome> {
+    fn outcome(&mut self) -> Result<Outcome> {
         self.answer.with(Outcome::of)
     }
 }

@@ -1,10 +1,12 @@
 //! The host's side: a kernel's description, and a frame made of addresses.
 
+use core::any::TypeId;
 use core::marker::PhantomData;
 use core::ops::Range;
 use core::ptr::slice_from_raw_parts_mut;
 
 use super::{Body, Coordinates, Instance, Parameter, Role};
+use crate::Reduction;
 
 /// An instance of a kernel, for both devices.
 #[non_exhaustive]
@@ -90,8 +92,29 @@ pub struct Member<'a> {
 
 #[derive(Clone, Copy, Debug)]
 pub enum Meeting {
-    Warp { word: u32, from: u32 },
+    Warp {
+        word: u32,
+        from: u32,
+    },
+    /// A whole reduction of a warp, which would otherwise take many turns. Each thread must bring the same `kind`.
+    Fold {
+        value: *mut u8,
+        kind: (TypeId, usize),
+        fold: unsafe fn(values: &[*mut u8; 32], lanes: usize),
+    },
     Block,
+}
+
+/// Replaces each value with the total of its run of `lanes`.
+unsafe fn fold_runs<R: Reduction>(places: &[*mut u8; 32], lanes: usize) {
+    // SAFETY: the caller passes the values of threads that are suspended in `Link::fold::<R>`.
+    unsafe {
+        let mut values = places.map(|place| place.cast::<R::Value>().read());
+        for (values, places) in values.chunks_mut(lanes).zip(places.chunks(lanes)) {
+            super::kind::fold::<R>(values.as_mut_ptr().cast(), values.len());
+            places.iter().for_each(|place| place.cast::<R::Value>().write(values[0]));
+        }
+    }
 }
 
 /// A thread's way to its team.
@@ -106,6 +129,15 @@ impl Link {
 
     pub(crate) fn shuffle(self, word: u32, from: u32) -> u32 {
         self.meet(Meeting::Warp { word, from })
+    }
+
+    pub(crate) fn fold<R: Reduction>(self, mut value: R::Value, lanes: usize) -> R::Value {
+        self.meet(Meeting::Fold {
+            value: (&raw mut value).cast(),
+            kind: (TypeId::of::<R>(), lanes),
+            fold: fold_runs::<R>,
+        });
+        value
     }
 
     pub(crate) fn sync_warp(self) {

@@ -179,7 +179,7 @@ unsafe fn clear<R: Reduction>(values: *mut u8, count: usize) {
     unsafe { core::slice::from_raw_parts_mut(values.cast(), count) }.fill(R::IDENTITY);
 }
 
-unsafe fn fold<R: Reduction>(values: *mut u8, mut count: usize) {
+pub(super) unsafe fn fold<R: Reduction>(values: *mut u8, mut count: usize) {
     // SAFETY: the caller passes `count` aligned values.
     let values: &mut [R::Value] = unsafe { core::slice::from_raw_parts_mut(values.cast(), count) };
     // Three levels of the tree at a time, which the processor overlaps.

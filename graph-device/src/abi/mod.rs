@@ -50,15 +50,19 @@ pub trait Body {
 }
 
 /// One instance of a kernel, which the device build has compiled.
+///
+/// Host code that is generic over a kernel's type needs it as a bound: `where axpy<T>: Instance`.
 #[diagnostic::on_unimplemented(
     message = "the kernel has no instance `{Self}`",
     note = "a generic kernel lists its instances in its attribute: `#[kernel(f32, f64)]`"
 )]
 pub trait Instance: Body {
     /// Names the body in the crate's PTX. The combiner of parameter `p` is `ID + 1 + p`.
+    #[doc(hidden)]
     const ID: u64;
 
     #[cfg(not(target_arch = "nvptx64"))]
+    #[doc(hidden)]
     fn kernel() -> &'static Kernel;
 }
 

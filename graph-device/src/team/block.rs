@@ -39,12 +39,11 @@ impl<const SIZE: usize> Block<SIZE> {
         unsafe { places.add(from % 32).read_volatile() }
     }
 
-    /// The value that the last thread of warp number `lane` holds, or `absent` if there is no such warp.
+    /// The value that the last thread of warp number `lane` holds, counted modulo the number of warps.
     #[inline(always)]
-    fn gather<T: Pod>(self, value: T, absent: T) -> T {
+    fn gather<T: Pod>(self, value: T) -> T {
         let lane = self.warp().rank();
-        let posted = self.exchange(value, lane == Warp::SIZE - 1, lane);
-        if lane < SIZE / Warp::SIZE { posted } else { absent }
+        self.exchange(value, lane == Warp::SIZE - 1, lane % (SIZE / Warp::SIZE))
     }
 }
 
@@ -69,7 +68,7 @@ impl<const SIZE: usize> Team for Block<SIZE> {
     #[inline(always)]
     fn reduce<R: Reduction>(self, value: R::Value) -> R::Value {
         let warp = self.warp();
-        warp.reduce::<R>(self.gather(warp.reduce::<R>(value), R::IDENTITY))
+        warp.reduce_runs::<R>(self.gather(warp.reduce::<R>(value)), SIZE / Warp::SIZE)
     }
 
     #[inline(always)]
@@ -81,7 +80,7 @@ impl<const SIZE: usize> Team for Block<SIZE> {
     fn sum_before<T: Number>(self, value: T) -> T {
         let warp = self.warp();
         let within = warp.sum_before(value);
-        let earlier_warps = warp.sum_before(self.gather(T::wrapping_sum(within, value), T::ZERO));
+        let earlier_warps = warp.sum_before(self.gather(T::wrapping_sum(within, value)));
         T::wrapping_sum(warp.shuffle(earlier_warps, self.rank / Warp::SIZE), within)
     }
 }

@@ -32,6 +32,15 @@ impl Warp {
     pub fn shuffle_xor<T: Pod>(self, value: T, mask: usize) -> T {
         self.shuffle(value, self.lane ^ mask)
     }
+
+    /// Combines the values of each run of `lanes` threads, a power of two.
+    #[inline(always)]
+    pub(super) fn reduce_runs<R: Reduction>(self, value: R::Value, lanes: usize) -> R::Value {
+        #[cfg(target_arch = "nvptx64")]
+        return (0..lanes.ilog2()).fold(value, |value, step| R::combine(value, self.shuffle_xor(value, 1 << step)));
+        #[cfg(not(target_arch = "nvptx64"))]
+        self.link.fold::<R>(value, lanes)
+    }
 }
 
 impl Sealed for Warp {}
@@ -50,11 +59,8 @@ impl Team for Warp {
     }
 
     #[inline(always)]
-    fn reduce<R: Reduction>(self, mut value: R::Value) -> R::Value {
-        for step in 0..5 {
-            value = R::combine(value, self.shuffle_xor(value, 1 << step));
-        }
-        value
+    fn reduce<R: Reduction>(self, value: R::Value) -> R::Value {
+        self.reduce_runs::<R>(value, Self::SIZE)
     }
 
     #[inline(always)]

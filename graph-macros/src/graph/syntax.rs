@@ -75,6 +75,10 @@ pub enum Kind {
         value: Value,
     },
     Swap(Memory, Memory),
+    Send {
+        sender: Expr,
+        value: Value,
+    },
     Empty,
     Record(Expr),
     Wait(Expr),

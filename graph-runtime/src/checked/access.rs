@@ -54,11 +54,17 @@ impl Operand {
         }
     }
 
+    pub fn view_mut(&mut self) -> Option<&mut View> {
+        match self {
+            Self::Element { view, .. } | Self::Row { view, .. } | Self::Slice { view, .. } => Some(view),
+            Self::Supplied | Self::Value(_) | Self::Reduce(_) => None,
+        }
+    }
+
     pub fn slot_mut(&mut self) -> Option<&mut Slot> {
         match self {
-            Self::Element { view, .. } | Self::Row { view, .. } | Self::Slice { view, .. } => Some(&mut view.slot),
             Self::Reduce(slot) => Some(slot),
-            Self::Supplied | Self::Value(_) => None,
+            _ => self.view_mut().map(|view| &mut view.slot),
         }
     }
 }

@@ -92,6 +92,8 @@ pub(crate) struct Assign {
     pub slot: Slot,
     pub index: Term,
     pub value: Term,
+    /// Whether the slot is a channel's, and the value goes to the host.
+    pub sends: bool,
 }
 
 /// Work on each element of an extent, or on each thread of a launch shape.
@@ -189,7 +191,7 @@ impl Node {
 
 impl Assign {
     pub fn scalar(site: Site, slot: Slot, value: Term) -> Self {
-        Self { site, slot, index: Term::size(0), value }
+        Self { site, slot, index: Term::size(0), value, sends: false }
     }
 }
 

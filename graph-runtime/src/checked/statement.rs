@@ -42,7 +42,16 @@ impl Lowering<'_> {
             }
             Kind::Assign { target, value } => {
                 let index = self.index(slot(&target.input), self.term(&target.start, scope));
-                self.assign(Assign { site, slot: slot(&target.input), index, value: self.term(value, scope) })
+                self.assign(Assign {
+                    site,
+                    slot: slot(&target.input),
+                    index,
+                    value: self.term(value, scope),
+                    sends: false,
+                })
+            }
+            Kind::Send(channel, value) => {
+                self.assign(Assign { sends: true, ..Assign::scalar(site, slot(channel), self.term(value, scope)) })
             }
             Kind::Scalar(target, value) => self.assign(Assign::scalar(site, slot(target), self.term(value, scope))),
             Kind::Alloc(temporary) => self.alloc(slot(temporary), site),

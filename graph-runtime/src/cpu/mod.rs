@@ -48,7 +48,7 @@ impl Machine {
                 let end = size.saturating_add(info.bytes().next_multiple_of(64));
                 Some(std::mem::replace(&mut size, end))
             }
-            Home::Bound | Home::Nowhere | Home::Passing => None,
+            Home::Bound | Home::Nowhere | Home::Passing | Home::Picked => None,
         });
         let offsets = offsets.collect();
         let memory = Allocation::zeros(device, Space::Device, size as usize)?;

@@ -48,14 +48,15 @@ struct Local {
     /// The temporary or reduction that it is for, if any.
     slot: Option<Slot>,
     size: usize,
-    /// Whether it has a value of `size` for each lane, or only one.
-    per_lane: bool,
+    /// How many lanes have one value of `size`, or `None` if all do.
+    lanes_each: Option<usize>,
 }
 
 type Slots = SmallVec<[abi::Slot; 8]>;
 
 struct Job<'a> {
     calls: &'a [Call],
+    team: usize,
     /// Those of all the calls, in order.
     operands: SmallVec<[Prepared; 16]>,
     locals: SmallVec<[Local; 4]>,
@@ -63,17 +64,21 @@ struct Job<'a> {
 
 /// Runs the lanes of `crew`, and returns their part of each reduction.
 pub(super) fn run(crew: &Crew, pass: &Pass) -> Result<Vec<Partial>> {
-    let job = Job::prepare(crew, &pass.calls)?;
+    let job = Job::prepare(crew, &pass.calls, pass.team())?;
     let threads = pass.extent().len.word(crew).map_err(broke(pass.calls[0].site))? * pass.team();
     let share = (pass.threads().next_power_of_two().min(LANES) / crew.count).max(pass.team());
-    let own = if pass.tiling.is_some() { crew.number * share..(crew.number + 1) * share } else { 0..1 };
+    let own = match pass.tiling {
+        Some(tiling) if tiling.is_in_every_block => 0..LANES,
+        Some(_) => crew.number * share..(crew.number + 1) * share,
+        None => 0..1,
+    };
     let lanes = own.start..own.end.min(threads).max(own.start);
     let chunk = |number: u64| {
         job.chunk(pass, lanes.start + number * CHUNK..lanes.end.min(lanes.start + (number + 1) * CHUNK), threads)
     };
     match (lanes.end - lanes.start).div_ceil(CHUNK) {
         0 | 1 => chunk(0),
-        chunks if threads * pass.calls.len() as u64 >= PARALLEL_WORK => {
+        chunks if threads * pass.calls.len() as u64 >= PARALLEL_WORK || pass.team() > 1 => {
             combine((0..chunks).into_par_iter().map(chunk).collect::<Result<_>>()?)
         }
         chunks => combine((0..chunks).map(chunk).collect::<Result<_>>()?),
@@ -113,7 +118,7 @@ pub(super) fn shaped(crew: &Crew, call: &Call) -> Result<()> {
         unreachable!("only kernels have shapes")
     };
     let dimensions = crew.launch.bindings.dimensions(shape).map_err(broke(call.site))?;
-    let mut job = Job::prepare(crew, std::slice::from_ref(call))?;
+    let mut job = Job::prepare(crew, std::slice::from_ref(call), 1)?;
     job.locals.iter_mut().for_each(|local| local.size = dimensions.shared as usize);
     let [grid_size, block_size] = [dimensions.grid, dimensions.block].map(|axes| axes.map(|it| it as usize));
     let place = |number: usize, [x, y, _]: [usize; 3]| [number % x, number / x % y, number / (x * y)];
@@ -134,8 +139,8 @@ pub(super) fn shaped(crew: &Crew, call: &Call) -> Result<()> {
 }
 
 impl<'a> Job<'a> {
-    fn prepare(crew: &Crew, calls: &'a [Call]) -> Result<Self> {
-        let mut job = Self { calls, operands: SmallVec::new(), locals: SmallVec::new() };
+    fn prepare(crew: &Crew, calls: &'a [Call], team: u64) -> Result<Self> {
+        let mut job = Self { calls, team: team as usize, operands: SmallVec::new(), locals: SmallVec::new() };
         job.operands.reserve(calls.iter().map(|call| call.operands.len()).sum());
         for call in calls {
             job.prepare_call(crew, call).map_err(broke(call.site))?;
@@ -147,7 +152,8 @@ impl<'a> Job<'a> {
         let slots = &crew.launch.plan.slots;
         call.checks.iter().try_for_each(|check| check.word(crew).map(drop))?;
         for (number, operand) in call.operands.iter().enumerate() {
-            let for_slot = |slot| Local { slot: Some(slot), size: slots.size(slot) as usize, per_lane: true };
+            let for_slot =
+                |slot, lanes| Local { slot: Some(slot), size: slots.size(slot) as usize, lanes_each: Some(lanes) };
             let prepared = match (operand, call.work) {
                 (Operand::Value(term), _) => match &*term.form {
                     Form::Constant(bits) => {
@@ -155,9 +161,9 @@ impl<'a> Job<'a> {
                     }
                     _ => Prepared::Value(term.evaluate(crew)?),
                 },
-                (Operand::Reduce(slot), _) => self.local(for_slot(*slot)),
+                (Operand::Reduce(slot), _) => self.local(for_slot(*slot, 1)),
                 (Operand::Element { view, .. }, _) if slots.home(view.slot) == Home::Passing => {
-                    self.local(for_slot(view.slot))
+                    self.local(for_slot(view.slot, self.team))
                 }
                 (Operand::Element { view, .. } | Operand::Slice { view, .. } | Operand::Row { view, .. }, _) => {
                     let address = crew.address(view.slot) + view.start.word(crew)? * slots.size(view.slot);
@@ -171,7 +177,7 @@ impl<'a> Job<'a> {
                 (Operand::Supplied, Work::Kernel(kernel))
                     if !matches!(kernel.parameters[number].role, Role::Index | Role::Warp) =>
                 {
-                    self.local(Local { slot: None, size: kernel.parameters[number].size, per_lane: false })
+                    self.local(Local { slot: None, size: kernel.parameters[number].size, lanes_each: None })
                 }
                 (Operand::Supplied, _) => Prepared::Memory { address: 0, len: 0 },
             };
@@ -192,7 +198,7 @@ impl<'a> Job<'a> {
     fn allocate(&self, lanes: usize) -> SmallVec<[Aligned; 4]> {
         self.locals
             .iter()
-            .map(|local| Aligned::zeros(local.size * if local.per_lane { lanes.max(1) } else { 1 }))
+            .map(|local| Aligned::zeros(local.size * local.lanes_each.map_or(1, |each| (lanes / each).max(1))))
             .collect()
     }
 
@@ -202,9 +208,9 @@ impl<'a> Job<'a> {
             Prepared::Value(ref bits) => abi::Slot { address: bits.as_ptr().cast_mut(), len: bits.len() },
             Prepared::Memory { address, len } => abi::Slot { address: pointer(address), len },
             Prepared::Local(number) => {
-                let Local { size, per_lane, .. } = self.locals[number];
+                let Local { size, lanes_each, .. } = self.locals[number];
                 abi::Slot {
-                    address: locals[number].as_mut_ptr().wrapping_sub(if per_lane { first * size } else { 0 }),
+                    address: locals[number].as_mut_ptr().wrapping_sub(lanes_each.map_or(0, |each| first / each * size)),
                     len: size,
                 }
             }

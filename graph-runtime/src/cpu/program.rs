@@ -11,10 +11,10 @@ use smallvec::SmallVec;
 use super::pass::{self, Partial};
 use super::{Aligned, Launch, pointer};
 use crate::bindings::broke;
-use crate::checked::Assign;
+use crate::checked::{Assign, Operand};
 use crate::plan::Home;
 use crate::plan::program::{self, Program, Scope, Step};
-use crate::term::{Bits, Inputs, Slot};
+use crate::term::{Bits, Inputs, Slot, Term};
 use crate::{Error, Result};
 
 /// The most crews of a shuffled kernel.
@@ -137,9 +137,9 @@ impl<'a> Crew<'a> {
                 }
                 Step::Rename([a, b]) => {
                     let exchanged = [(*a, self.address(*b)), (*b, self.address(*a))];
-                    self.moved.retain(|(slot, _)| slot != a && slot != b);
-                    self.moved.extend(exchanged);
+                    exchanged.into_iter().for_each(|(slot, address)| self.point(slot, address));
                 }
+                Step::Pick { row, columns } => self.pick(row, columns),
                 Step::Decide { site, selector, decisions, .. } if self.is_first => {
                     let selector = selector.word(self).map_err(broke(*site))? as u32;
                     let value = |when: Option<u32>| when.map_or(selector, |number| (selector == number).into());
@@ -147,16 +147,36 @@ impl<'a> Crew<'a> {
                         .iter()
                         .for_each(|decision| self.conditions[decision.condition.0].set(value(decision.when)));
                 }
-                Step::Decide { .. } => {}
+                Step::Decide { .. } | Step::Fetch(_) | Step::Wait => {}
             }
         }
         Ok(())
     }
 
+    fn point(&mut self, slot: Slot, address: u64) {
+        self.moved.retain(|moved| moved.0 != slot);
+        self.moved.push((slot, address));
+    }
+
+    fn pick(&mut self, row: &Term, columns: &[(Slot, Vec<Operand>)]) {
+        let row = row.word(self).expect("a counter breaks no rule") as usize;
+        for (slot, entries) in columns {
+            match &entries[row] {
+                Operand::Slice { view, .. } => self.point(*slot, self.launch.bytes(view).0.expose_provenance() as u64),
+                Operand::Value(term) => self.store(*slot, 0, &term.evaluate(self).expect("a constant breaks no rule")),
+                _ => unreachable!("a table holds slices and values"),
+            }
+        }
+    }
+
     fn assign(&self, assign: &Assign) -> Result<()> {
         if self.is_first || self.launch.plan.slots.home(assign.slot) == Home::Uniform {
             let index = assign.index.word(self).map_err(broke(assign.site))?;
-            self.store(assign.slot, index, &assign.value.evaluate(self).map_err(broke(assign.site))?);
+            let value = assign.value.evaluate(self).map_err(broke(assign.site))?;
+            match assign.sends {
+                true => self.launch.bindings.send(assign.slot, &value),
+                false => self.store(assign.slot, index, &value),
+            }
         }
         Ok(())
     }

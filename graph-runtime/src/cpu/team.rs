@@ -71,6 +71,7 @@ pub(super) fn run(
 fn run_warp(threads: &mut [Coroutine<u32, Meeting, ()>], states: &mut [State], exits: Exits) -> Result<(), Fault> {
     loop {
         let (mut words, mut shuffles, mut others) = ([0; WARP], false, false);
+        let (mut values, mut folds, mut wanted) = ([std::ptr::null_mut(); WARP], 0, None);
         for (lane, (thread, state)) in threads.iter_mut().zip(&mut *states).enumerate().rev() {
             if let State::Ready(word) = *state {
                 *state = match thread.resume(word) {
@@ -80,9 +81,22 @@ fn run_warp(threads: &mut [Coroutine<u32, Meeting, ()>], states: &mut [State], e
             }
             match *state {
                 State::Waiting(Meeting::Warp { word, .. }) => (words[lane], shuffles) = (word, true),
+                State::Waiting(Meeting::Fold { value, kind, fold }) => {
+                    values[lane] = value;
+                    folds += usize::from(wanted.get_or_insert((kind, fold)).0 == kind);
+                }
                 State::Done if exits == Exits::Freely => {}
                 _ => others = true,
             }
+        }
+        if let Some(((_, lanes), fold)) = wanted {
+            if folds < WARP {
+                return Err(Fault::Diverged);
+            }
+            // SAFETY: all of the threads are suspended in the same kind of fold.
+            unsafe { fold(&values, lanes) };
+            states.fill(State::Ready(0));
+            continue;
         }
         match (shuffles, others) {
             (false, _) => return Ok(()),

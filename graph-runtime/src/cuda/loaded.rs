@@ -197,7 +197,7 @@ impl Loaded {
             let mut put = |value: &[u8]| bytes[*offset as usize..][..value.len()].copy_from_slice(value);
             match argument {
                 Argument::Value(term) => put(&term.evaluate(bindings).expect("an argument cannot fail")),
-                Argument::Address(slot) => put(&self.address(*slot, bindings, chosen).to_le_bytes()),
+                Argument::Address(slot, offset) => put(&(self.address(*slot, bindings, chosen) + offset).to_le_bytes()),
                 Argument::Status => put(&self.shared.status.address.to_le_bytes()),
                 Argument::Scratch => put(&(self.memory.address + own.scratch).to_le_bytes()),
                 Argument::Site(site) => put(&site.number().to_le_bytes()),

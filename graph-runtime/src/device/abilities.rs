@@ -43,6 +43,16 @@ impl Abilities {
         self.compute >= (8, 0)
     }
 
+    /// Whether a copy to shared memory can run in the background.
+    pub(crate) fn has_async_copies(self) -> bool {
+        self.compute >= (8, 0)
+    }
+
+    /// Whether one instruction brings a long run of bytes into the cache.
+    pub(crate) fn has_bulk_prefetch(self) -> bool {
+        self.compute >= (9, 0)
+    }
+
     /// Whether a kernel can start before its predecessor ends.
     pub(crate) fn has_programmatic_edges(self) -> bool {
         self.compute >= (9, 0)

@@ -118,6 +118,12 @@ impl Queue {
         self.gpu.as_ref().map_or(Ok(()), |gpu| gpu.synchronize())
     }
 
+    /// Whether all work has finished, or the GPU has failed.
+    pub fn is_idle(&self) -> bool {
+        self.jobs.try_lock().is_some_and(|jobs| !jobs.running && jobs.waiting.is_empty())
+            && self.gpu.as_ref().is_none_or(|gpu| !gpu.is_busy())
+    }
+
     pub fn watch(&self, health: Arc<Health>) {
         self.watched.lock().push(health);
     }

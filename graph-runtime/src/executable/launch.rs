@@ -3,8 +3,9 @@
 use std::sync::{Arc, Weak};
 
 use super::Executable;
-use crate::Result;
 use crate::health::Health;
+use crate::{Receiver, Result};
+use graph_device::Value;
 
 /// A launch that has been queued. Drop it to queue more: a failure is then returned by the next `launch`, `wait` or
 /// read of a buffer.
@@ -52,6 +53,13 @@ impl Launch<'_> {
     /// Waits until the launch has finished.
     pub fn wait(self) -> Result<()> {
         self.0.wait()
+    }
+
+    /// The values of `receiver`, as they arrive, until the device has finished this launch and those before it.
+    ///
+    /// [`wait`](Self::wait) afterwards, to learn whether the launch failed.
+    pub fn receive<T: Value>(&self, receiver: &Receiver<T>) -> impl Iterator<Item = T> {
+        std::iter::from_fn(|| receiver.recv_until(|| self.0.device.queue.is_idle()))
     }
 
     /// See [`Canceller::cancel`].

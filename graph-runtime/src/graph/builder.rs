@@ -19,7 +19,7 @@ use super::{Bound, Graph};
 use crate::memory::{Memory, Storage};
 use crate::site::Site;
 use crate::term::{Slot, Term, Type};
-use crate::{Buffer, Diagnostic, Event, Result, Scalar};
+use crate::{Buffer, Diagnostic, Event, Result, Scalar, Sender};
 
 /// One block of a graph, which is what `cuda_graph!` expands to. The body of an `if` or a loop is another builder.
 ///
@@ -120,6 +120,14 @@ impl GraphBuilder {
     #[track_caller]
     pub fn swap<T>(&mut self, a: ViewMut<T>, b: ViewMut<T>) -> Node {
         self.add(Kind::Swap(self.span(a.span), self.span(b.span)))
+    }
+
+    /// `send(&sender, value)`. Two sends to one channel conflict.
+    #[track_caller]
+    pub fn send<T>(&mut self, sender: &Sender<T>, value: impl IntoExpr<T>) -> Node {
+        let channel =
+            self.bind(Bound { label: Some("the channel"), ..Bound::new(Input::Memory(sender.memory.clone())) });
+        self.add(Kind::Send(channel, self.term(&value.into_expr().term)))
     }
 
     /// `empty()`. Unnamed, it follows every earlier statement of its block and precedes every later one.

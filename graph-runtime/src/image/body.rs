@@ -9,7 +9,7 @@ use super::flow::Flow;
 use super::items::{Item, Items};
 use super::line::{self, Line, Port};
 use super::narrow::{self, Known};
-use super::{pointers, route};
+use super::ranges::Range; use super::{pointers, route, unroll};
 
 /// The ways to write a body.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -29,10 +29,13 @@ pub(crate) struct Body {
     /// The same without branches, if the body is short and only loads and computes.
     flat: Option<Vec<Line>>,
 
-    pub items: Vec<Item>,
+    pub items: &'static [Item],
     /// Its length, without the paths that only panic.
     pub instructions: usize,
     pub can_panic: bool,
+    pub has_loop: bool,
+/// Whether it divides integers, which a constant divisor makes several times faster.
+pub divides: bool,
     /// Whether it always ends and writes only its ports, so that running it on bad data does no harm.
     pub is_harmless: bool,
     /// The parameters whose pointer it uses other than in traced accesses.
@@ -51,10 +54,24 @@ impl Body {
             );
             is_span && port.word == 0
         });
+        Self::of(lines, image.closure(used).leak(), leaked)
+    }
+
+    fn of(lines: Vec<Line>, items: &'static [Item], leaked: Vec<usize>) -> Self {
         let flow = Flow::of(&lines);
         let (instructions, is_harmless, flat) = (flow.instructions(), flow.is_harmless(), flow.flatten());
-        let can_panic = lines.iter().any(|line| matches!(line, Line::Leave));
-        Self { lines, flat, items: image.closure(used), instructions, can_panic, is_harmless, leaked }
+        let (can_panic, has_loop) = (lines.iter().any(|line| matches!(line, Line::Leave)), flow.has_loop());
+        let divides = lines.iter().filter_map(Line::code).any(|it| matches!(&*it.operation, "div" | "rem") && !it.qualifiers.contains(".f"));
+Self { lines, flat, divides, items, instructions, can_panic, has_loop, is_harmless, leaked }
+    }
+
+    /// The same for calls in which some ports are within these ranges.
+    pub(super) fn with_constants(&self, constants: &[(Port, Range)]) -> Option<Self> {
+        unroll::specialize(&self.lines, constants).map(|lines| Self::of(lines, self.items, self.leaked.clone()))
+    }
+
+    pub fn prints(&self) -> bool {
+        self.items.iter().any(|item| matches!(item, Item::External(_)))
     }
 
     /// Its lines, given what is `known` of some ports.
@@ -99,11 +116,16 @@ impl Body {
                 .all(|it| it.operation == "atom" && it.qualifiers.ends_with(&addition) && !is_read(&it.operands[0]))
     }
 
-    /// Whether it divides integers, which a constant divisor makes several times faster.
-    pub fn divides(&self) -> bool {
-        self.lines
-            .iter()
-            .filter_map(Line::code)
-            .any(|it| matches!(&*it.operation, "div" | "rem") && !it.qualifiers.contains(".f"))
+    /// Whether it makes many accesses through a parameter at fixed distances from each other, as to an array.
+    pub fn has_runs(&self, parameter: usize) -> bool {
+        let accesses = self.lines.iter().filter_map(Line::code).filter(|code| code.through == Some(parameter));
+        accesses.filter(|it| it.operands.iter().any(|operand| operand.contains('+'))).count() >= 3
     }
+
+    /// Whether all that it does through a parameter is to store.
+    pub fn only_stores_to(&self, parameter: usize) -> bool {
+        let mut accesses = self.lines.iter().filter_map(Line::code).filter(|code| code.through == Some(parameter));
+        !self.leaked.contains(&parameter) && accesses.all(|it| it.operation == "st")
+    }
+
 }

@@ -21,17 +21,17 @@ pub(super) const EDGE: &str = "%edge";
 const LONGEST_FLAT: usize = 100;
 
 pub(super) struct Flow<'a> {
-    blocks: Vec<Block<'a>>,
+    pub blocks: Vec<Block<'a>>,
     /// The blocks that do not end the thread, each before its successors, or `None` if they have a cycle.
     order: Option<Vec<usize>>,
 }
 
-struct Block<'a> {
+pub(super) struct Block<'a> {
     /// Without its label and its branch.
-    lines: &'a [Line],
+    pub lines: &'a [Line],
     /// Each with the guard under which it is taken, if that is not always.
-    successors: Vec<(usize, Option<String>)>,
-    panics: bool,
+    pub successors: Vec<(usize, Option<String>)>,
+    pub panics: bool,
 }
 
 fn branch(line: &Line) -> Option<&Instruction> {
@@ -63,14 +63,23 @@ impl<'a> Flow<'a> {
             Block { lines, successors, panics }
         };
         let blocks: Vec<_> = runs.iter().enumerate().map(block).collect();
-        let mut graph = DiGraphMap::<usize, ()>::new();
+        let mut flow = Self { blocks, order: None };
+        let order = toposort(&flow.graph(), None).ok();
+        flow.order = order.map(|order| order.into_iter().filter(|&at| !flow.blocks[at].panics).collect());
+        flow
+    }
+
+    /// The branches between its blocks, the first of which is 0.
+    pub fn graph(&self) -> DiGraphMap<usize, ()> {
+        let mut graph = DiGraphMap::new();
         graph.add_node(0);
-        graph.extend(
-            blocks.iter().enumerate().flat_map(|(from, block)| block.successors.iter().map(move |it| (from, it.0))),
-        );
-        let order =
-            toposort(&graph, None).ok().map(|order| order.into_iter().filter(|&at| !blocks[at].panics).collect());
-        Self { blocks, order }
+        let blocks = self.blocks.iter().enumerate();
+        graph.extend(blocks.flat_map(|(from, block)| block.successors.iter().map(move |it| (from, it.0))));
+        graph
+    }
+
+    pub fn has_loop(&self) -> bool {
+        self.order.is_none()
     }
 
     fn live(&self) -> impl Iterator<Item = &'a Line> {

@@ -8,38 +8,51 @@ mod items;
 mod line;
 mod narrow;
 mod pointers;
+mod ranges;
 mod route;
+mod unroll;
 
 use std::collections::HashMap;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 pub(crate) use body::{Body, Form};
 pub(crate) use flow::{ACTIVE, BROKEN};
-use graph_device::abi::Kernel;
+use graph_device::abi::{Kernel, RANK};
+use indexmap::IndexMap;
 pub(crate) use items::Item;
 use items::Items;
 pub(crate) use line::{Instruction, Line, Port, panic_operands};
 pub(crate) use narrow::{Known, SMALL};
 use parking_lot::Mutex;
 pub(crate) use route::ROUTE;
+use smallvec::SmallVec;
 
-use crate::{Error, Result};
+use crate::checked::{Call, Operand, Work};
+use crate::term::Term; use crate::{Error, Result};
+
+/// How many bodies that were written out for their row widths are kept.
+const MOST_SPECIALIZED: usize = 256;
+
+/// An image's address and a body's id.
+type Key = (usize, u64);
+type Constants = SmallVec<[(Port, ranges::Range); 4]>;
 
 /// Kernels are statics, so what is read from them is kept for good.
 #[derive(Default)]
 struct Cache {
     images: HashMap<usize, Items>,
-    bodies: HashMap<(usize, u64), &'static Body>,
+    bodies: HashMap<Key, Arc<Body>>,
+    specialized: IndexMap<(Key, Constants), Arc<Body>>,
 }
 
 static CACHE: LazyLock<Mutex<Cache>> = LazyLock::new(Mutex::default);
 
 /// The body of `kernel`, or of the combiner of its `reduction` parameter.
-pub(crate) fn body(kernel: &Kernel, reduction: Option<usize>) -> Result<&'static Body> {
+pub(crate) fn body(kernel: &Kernel, reduction: Option<usize>) -> Result<Arc<Body>> {
     let key = (kernel.image.as_ptr().addr(), kernel.id + reduction.map_or(0, |parameter| 1 + parameter as u64));
-    let Cache { images, bodies } = &mut *CACHE.lock();
+    let Cache { images, bodies, .. } = &mut *CACHE.lock();
     if let Some(body) = bodies.get(&key) {
-        return Ok(body);
+        return Ok(body.clone());
     }
     let items = images.entry(key.0).or_insert_with(|| Items::read(kernel.image));
     let Some(text) = items.body(key.1) else {
@@ -50,5 +63,42 @@ pub(crate) fn body(kernel: &Kernel, reduction: Option<usize>) -> Result<&'static
         )));
     };
     let parameters = if reduction.is_some() { &[] } else { kernel.parameters };
-    Ok(bodies.entry(key).or_insert(Box::leak(Box::new(Body::read(text, parameters, items)))))
+    Ok(bodies.entry(key).or_insert(Arc::new(Body::read(text, parameters, items))).clone())
+}
+
+/// The body that `call` runs, if it calls a kernel. Its loops are unrolled where constant row widths count them.
+pub(crate) fn of_call(call: &Call) -> Option<Result<Arc<Body>>> {
+    let Work::Kernel(kernel) = call.work else { return None };
+    Some(body(kernel, None).map(|general| {
+        let constants = if general.has_loop { constants(call, &general) } else { Constants::new() };
+        if constants.is_empty() {
+            return general;
+        }
+        let specialized = &mut CACHE.lock().specialized;
+        if specialized.len() > MOST_SPECIALIZED {
+            specialized.shift_remove_index(0);
+        }
+        let entry = specialized.entry(((kernel.image.as_ptr().addr(), kernel.id), constants));
+        entry.or_insert_with_key(|key| general.with_constants(&key.1).map_or(general.clone(), Arc::new)).clone()
+    }))
+}
+
+/// The row widths that are known now, the lengths of slices that equal one of them, and the possible divisors.
+/// With any of those, the ranks of a team.
+fn constants(call: &Call, body: &Body) -> Constants {
+    let width = |operand: &Operand| if let Operand::Row { width, .. } = operand { width.as_word() } else { None };
+    let is_a_width = |len: &u64| call.operands.iter().any(|it| width(it) == Some(*len));
+    let constant = |(parameter, operand): (usize, &Operand)| match operand {
+        Operand::Value(term) => Some((Port { parameter, word: 0 }, small(term).filter(|_| body.divides)?)),
+        Operand::Slice { view, .. } => Some((Port { parameter, word: 1 }, view.len.as_word().filter(is_a_width)?)),
+        _ => Some((Port { parameter, word: 1 }, width(operand)?)),
+    };
+    let mut constants: Constants = call.operands.iter().enumerate().filter_map(constant).map(|(port, value)| (port, [value; 2])).collect();
+if !constants.is_empty() && call.team() > 1 { constants.push((Port { parameter: RANK, word: 0 }, [0, call.team() - 1])); }
+constants
+}
+
+/// The value of a constant that is an integer of at least 32 bits, and at most [`SMALL`].
+pub(crate) fn small(term: &Term) -> Option<u64> {
+    term.as_word().filter(|&word| term.is_integer() && term.ty.size() >= 4 && word <= SMALL)
 }

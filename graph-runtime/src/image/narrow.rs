@@ -79,7 +79,7 @@ fn result(code: &Instruction, sources: &[Option<Bounds>]) -> Option<Bounds> {
     match (&*code.operation, &*code.qualifiers, sources) {
         ("ld", ".b32" | ".u32", _) => Some(UNSIGNED),
         ("cvt", ".u64.u32", _) => natural(0).filter(|&it| within(UNSIGNED, it)).or(Some(UNSIGNED)),
-        ("cvt", ".u32.u64", _) => natural(0),
+        ("cvt", ".u32.u64", _) | ("mov", ".b32", [_]) => natural(0),
         ("rem", ".u32" | ".u64", _) | ("div", ".u32" | ".u64", _) | ("shr", ".u64", _) => {
             natural(0).map(|[_, most]| [0, most])
         }

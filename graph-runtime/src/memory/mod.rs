@@ -16,6 +16,7 @@ use graph_device::Value;
 pub use host_buffer::HostBuffer;
 pub use scalar::Scalar;
 
+use crate::channel::Outlet;
 use crate::term::Type;
 use crate::{Device, Error, Result};
 
@@ -25,13 +26,15 @@ pub(crate) struct Memory {
     pub len: usize,
     /// A graph's temporary has none.
     pub allocation: Option<Allocation>,
+    /// Only a channel's sender has one.
+    pub outlet: Option<Outlet>,
 }
 
 impl Memory {
     pub fn zeros<T: Value>(device: &Device, space: Space, len: usize) -> Result<Arc<Self>> {
         const { assert!(align_of::<T>() <= allocation::ALIGNMENT) };
         let allocation = Allocation::zeros(device, space, len.saturating_mul(size_of::<T>()))?;
-        Ok(Arc::new(Self { ty: Type::of::<T>(), len, allocation: Some(allocation) }))
+        Ok(Arc::new(Self { ty: Type::of::<T>(), len, allocation: Some(allocation), outlet: None }))
     }
 
     pub fn holding<T: Value>(device: &Device, space: Space, values: &[T]) -> Result<Arc<Self>> {
@@ -41,7 +44,7 @@ impl Memory {
     }
 
     pub fn temporary(ty: Type, len: usize) -> Arc<Self> {
-        Arc::new(Self { ty, len, allocation: None })
+        Arc::new(Self { ty, len, allocation: None, outlet: None })
     }
 
     pub fn allocation(&self) -> Result<&Allocation> {

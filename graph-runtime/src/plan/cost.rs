@@ -6,7 +6,7 @@ use super::Slots;
 use super::program::{Pass, Program, Step, walk};
 use super::stage::{Body, Stage};
 use crate::Abilities;
-use crate::checked::{Call, Operand, Work};
+use crate::checked::{Call, Operand};
 
 /// A kernel node in a chain.
 const NODE: f64 = 950.0;
@@ -18,12 +18,18 @@ const GRID_BARRIER: f64 = 1250.0;
 const BLOCK_BARRIER: f64 = 100.0;
 /// How many passes a loop is taken to make.
 const TRIPS: f64 = 20.0;
+/// The data that is still in the cache when it is used again.
+pub(super) const CACHE_BYTES: f64 = 24e6;
 /// What one processor, and the whole GPU, move in a nanosecond.
 const PROCESSOR_BYTES: f64 = 100.0;
 const GPU_BYTES: f64 = 3000.0;
 /// The PTX instructions that one processor runs in a nanosecond, counting each thread's.
 const PROCESSOR_INSTRUCTIONS: f64 = 200.0;
 
+/// The most threads that a processor runs at once.
+pub(super) const PROCESSOR_THREADS: u64 = 2048;
+/// The most that a pass may touch if every block is to repeat it.
+const REPEATED_BYTES: f64 = 49_152.0;
 /// The most bytes that an element is taken to read from a slice.
 const SLICE_BYTES_PER_ELEMENT: u64 = 1024;
 
@@ -83,10 +89,8 @@ impl Size {
 
 /// The length of the calls' bodies.
 pub(super) fn instructions<'a>(calls: impl IntoIterator<Item = &'a Call>) -> usize {
-    let length = |call: &Call| match call.work {
-        Work::Kernel(kernel) => crate::image::body(kernel, None).map_or(STEP_INSTRUCTIONS, |body| body.instructions),
-        Work::Copy | Work::Swap => 1,
-    };
+    let length =
+        |call| crate::image::of_call(call).map_or(1, |body| body.map_or(STEP_INSTRUCTIONS, |it| it.instructions));
     calls.into_iter().map(length).sum()
 }
 
@@ -113,21 +117,74 @@ pub(super) fn worth_fusing(calls: &[Call], more: &[Call], slots: &Slots) -> bool
         && instructions(all()) <= PASS_INSTRUCTIONS
 }
 
+/// Whether calls without a team should join a pass that has one, in which they keep whole teams busy.
+pub(super) fn worth_riding(pass: &Pass, more: &[Call], abilities: Abilities) -> bool {
+    let riders = instructions(pass.calls.iter().chain(more).filter(|call| call.team() == 1));
+    riders as f64 * pass.threads() as f64 / PROCESSOR_INSTRUCTIONS / f64::from(abilities.processors) <= NODE
+}
+
+/// Whether each block of `consumer` running `small` takes less time than a kernel for it would.
+pub(super) fn worth_repeating(small: &Pass, consumer: &Pass, slots: &Slots, abilities: Abilities) -> bool {
+    let processors = u64::from(abilities.processors);
+    let threads =
+        if is_throttled(consumer, processors) { processors * streaming_threads() } else { consumer.threads() };
+    let blocks = threads.div_ceil(consumer.block_size().or(small.block_size()).unwrap_or(256) * processors);
+    let is_whole = small.extent().len.as_word().is_some_and(|len| len > 0);
+    is_whole
+        && knob("REPEAT", 1) == 1
+        && threads <= processors * PROCESSOR_THREADS
+        && bytes(&small.calls, slots) <= REPEATED_BYTES
+        && alone(small, slots) * blocks as f64 <= 4.0 * NODE
+}
+
+pub(crate) fn knob(name: &str, default: u64) -> u64 {
+    std::env::var(name).map_or(default, |it| it.parse().unwrap())
+}
+pub(super) fn streaming_threads() -> u64 {
+    knob("STREAM", 1024)
+}
+
+/// Whether `pass` has teams with rows of one width, more than run at once. One wave of blocks then takes them all in
+/// turn, and can overlap its neighbours.
+pub(super) fn is_throttled(pass: &Pass, processors: u64) -> bool {
+    pass.team() > 1 && pass.streams_rows() && pass.threads() > processors * PROCESSOR_THREADS
+}
+
+/// The shared memory that each block of `program` can fill ahead of time, which leaves as much to the kernel before it.
+pub(super) fn staging_room(program: &Program, abilities: Abilities) -> u64 {
+    u64::from(abilities.shared_memory) * knob("ROOM", 50)
+        / 100
+        / program.blocks.div_ceil(abilities.processors.into()).max(1)
+}
+
+/// Whether rolling `steps` saves enough code to pay for looking their arguments up.
+pub(super) fn worth_a_table(steps: &[Step]) -> bool {
+    steps.iter().map(|step| Size::of(step).instructions).sum::<usize>()
+        > knob("TABLE", PASS_INSTRUCTIONS as u64) as usize
+}
+
+pub(super) fn outgrows_cache(pass: &Pass, slots: &Slots) -> bool {
+    bytes(&pass.calls, slots) > CACHE_BYTES && knob("TURN", 1) == 1
+}
+
 /// The bytes that calls of one extent move.
 fn bytes(calls: &[Call], slots: &Slots) -> f64 {
-    let capacity = calls[0].extent.capacity;
-    let moved = |operand: &Operand| {
-        let (view, writes) = operand.view()?;
-        let reach = view.capacity() * slots.size(view.slot);
+    bytes_of(calls, slots, |_| true)
+}
+
+fn bytes_of(calls: &[Call], slots: &Slots, counts: impl Fn(&Operand) -> bool) -> f64 {
+    let moved = |(call, operand): (&Call, &Operand)| {
+        let (view, writes) = operand.view().filter(|_| counts(operand))?;
+        let (capacity, reach) = (call.extent.capacity, view.capacity() * slots.size(view.slot));
         let bytes = match operand {
             Operand::Element { .. } => capacity * slots.size(view.slot),
-            Operand::Slice { .. } => reach.min((capacity * calls[0].team()).saturating_mul(SLICE_BYTES_PER_ELEMENT)),
+            Operand::Slice { .. } => reach.min((capacity * call.team()).saturating_mul(SLICE_BYTES_PER_ELEMENT)),
             _ => reach,
         };
         Some((view.slot, view.reach.start, writes, bytes))
     };
-    let distinct: IndexSet<_> = calls.iter().flat_map(|call| &call.operands).filter_map(moved).collect();
-    distinct.iter().map(|moved| moved.3 as f64).sum()
+    let operands = calls.iter().flat_map(|call| call.operands.iter().map(move |operand| (call, operand)));
+    operands.filter_map(moved).collect::<IndexSet<_>>().iter().map(|moved| moved.3 as f64).sum()
 }
 
 /// The time that one processor would take for a pass.
@@ -187,9 +244,18 @@ pub(super) fn of_nodes(stages: &[Stage], first: usize, slots: &Slots, abilities:
     let (mut ends, mut busy) = (Vec::<f64>::new(), 0.0);
     for stage in stages {
         let inner = |stages: &[Stage]| of_nodes(stages, 0, slots, abilities);
+        if knob("RESIDENT", 0) == 1 {
+            return 1e30;
+        }
+        let mut hidden = 0.0;
         let (latency, work) = match &stage.body {
             Body::Step(Step::Pass(pass)) => {
                 let meeting = if pass.reductions().next().is_some() { GRID_BARRIER } else { 0.0 };
+                if abilities.has_programmatic_edges() {
+                    // Rows arrive while the kernel before is still running.
+                    hidden =
+                        bytes_of(&pass.calls, slots, |it| matches!(it, Operand::Row { writes: false, .. })) / GPU_BYTES;
+                }
                 (NODE + meeting, spread(pass, u64::MAX, slots, abilities))
             }
             Body::Step(_) => (NODE, 0.0),
@@ -201,7 +267,7 @@ pub(super) fn of_nodes(stages: &[Stage], first: usize, slots: &Slots, abilities:
         };
         let start =
             stage.after.iter().filter_map(|earlier| ends.get(earlier.checked_sub(first)?)).copied().fold(0.0, f64::max);
-        ends.push(start + latency + work);
+        ends.push(start + latency + work - hidden);
         busy += work + PARALLEL_NODE;
     }
     ends.into_iter().fold(busy, f64::max)

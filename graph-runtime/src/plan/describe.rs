@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use super::program::{Scope, Step};
+use super::program::{Fetch, Scope, Step};
 use super::{Control, Home, Node, Plan, Task};
 use crate::checked::{Call, Operand, Work};
 use crate::site::Site;
@@ -45,9 +45,26 @@ impl Plan {
             let line = match step {
                 Step::Pass(pass) => {
                     let calls: Vec<_> = pass.calls.iter().map(|call| self.call(call)).collect();
-                    let each = if pass.tiling.is_some() { "pass over" } else { "every thread repeats" };
+                    let each = match pass.tiling {
+                        None => "every thread repeats",
+                        Some(tiling) if tiling.is_in_every_block => "every block repeats",
+                        Some(tiling) if tiling.is_reversed => "pass backwards over",
+                        Some(_) => "pass over",
+                    };
                     format!("{each} {}: {}", pass.extent().capacity, calls.join(", "))
                 }
+                Step::Fetch(fetches) => {
+                    let label = |fetch: &Fetch| {
+                        format!("{}{}", self.label(fetch.view.slot), if fetch.into_shared { "@shared" } else { "" })
+                    };
+                    format!("fetch {}", fetches.iter().map(label).collect::<Vec<_>>().join(", "))
+                }
+                Step::Wait => "wait".to_owned(),
+                Step::Pick { columns, .. } => format!(
+                    "look up {}",
+                    columns.iter().map(|column| self.label(column.0)).collect::<Vec<_>>().join(", ")
+                ),
+                Step::Assign(assign) if assign.sends => "send".to_owned(),
                 Step::Assign(assign) => format!("assign {}", self.label(assign.slot)),
                 Step::Sync(sync) => if sync.publishes { "barrier, publishing writes" } else { "barrier" }.to_owned(),
                 Step::Branch { site, .. } => name(*site),
@@ -78,7 +95,7 @@ impl Plan {
         let place = match self.slots.home(slot) {
             Home::Uniform | Home::Held | Home::Passing => "@registers",
             Home::Shared => "@shared",
-            Home::Bound | Home::Nowhere | Home::Arena(_) => "",
+            Home::Bound | Home::Nowhere | Home::Arena(_) | Home::Picked => "",
         };
         format!("{}{place}", self.slots.info(slot).label.unwrap_or("_"))
     }

@@ -52,5 +52,5 @@ fn decides(node: &Node) -> bool {
 fn is_one_wave(node: &Node, abilities: Abilities) -> bool {
     matches!(&node.task, Task::Kernel(program) if program.scope != Scope::Grid
         && program.shaped().is_none()
-        && program.blocks * program.threads <= u64::from(abilities.processors) * 2048)
+        && program.blocks * program.threads <= u64::from(abilities.processors) * super::cost::PROCESSOR_THREADS)
 }

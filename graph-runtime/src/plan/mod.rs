@@ -6,10 +6,12 @@
 //! |---|---|
 //! | [`swaps`], [`memory_nodes`] | the checked graph without needless swaps, or with CUDA's own `alloc` and `free` |
 //! | [`stage`] | stages: under `Optimized`, neighbouring calls of one extent share a pass |
-//! | [`region`] | nodes: under `Optimized`, stages share a kernel where [`cost`] says that it pays |
+//! | [`region`] | nodes: under `Optimized`, stages share a kernel where [`cost`] says that it pays, or by a [`repeat`] |
 //! | [`program`] | each kernel's barriers, its shape, and what it keeps on the chip |
 //! | [`arena`], [`edges`] | the places of temporaries, and the final edges |
+//! | [`ahead`], [`turns`] | what is fetched during each wait, and which passes go backwards |
 
+mod ahead;
 mod arena;
 mod compare;
 mod cost;
@@ -18,8 +20,10 @@ mod edges;
 mod memory_nodes;
 pub(crate) mod program;
 mod region;
+mod repeat;
 mod stage;
 mod swaps;
+mod turns;
 
 use std::collections::HashMap;
 
@@ -99,6 +103,8 @@ pub(crate) enum Home {
     Passing,
     /// In the shared memory of a kernel of one block.
     Shared,
+    /// In whichever buffer a table gives for this pass of a loop.
+    Picked,
 }
 
 impl Slots {
@@ -199,11 +205,15 @@ impl Plan {
         } else {
             root = memory_nodes::hoist(root);
         }
-        let stages = stage::stages(root, &slots, fuse);
+        let stages = stage::stages(root, &slots, abilities, fuse);
         let (mut root, conditions) = region::nodes(stages, &mut slots, abilities, fuse);
         finish_programs(&mut root, &mut slots, abilities, fuse);
         let arena = arena::place(&mut root, &mut slots);
         let conditions_overlap = edges::finish(&mut root, abilities, fuse);
+        if fuse {
+            ahead::fetch(&mut root, &slots, abilities);
+        }
+        turns::alternate(&mut root, &slots);
         let mut numbers = 0..;
         root.iter_mut().for_each(|node| node.walk_mut(&mut |node| node.number = numbers.next().unwrap_or_default()));
         Self { schedule, abilities, slots, root, conditions, conditions_overlap, arena }

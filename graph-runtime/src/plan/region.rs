@@ -4,9 +4,9 @@
 //! conditional nodes, and only what is nearly free to merge is merged: small stages with each other, and scalar work
 //! with the pass before it.
 
-use super::program::{self, Decision, Program, Step};
+use super::program::{self, Decision, Program, Step, Tiling};
 use super::stage::{Body, Stage, is_transfer};
-use super::{Condition, Control, Node, Slots, Task, cost};
+use super::{Condition, Control, Node, Slots, Task, cost, repeat};
 use crate::Abilities;
 use crate::checked::{Call, EffectKind, Operand, Work};
 use crate::site::Site;
@@ -172,8 +172,9 @@ impl Grouper<'_> {
         }
         let last = block.nodes.len().wrapping_sub(1);
         let scalar = !matches!(&step, Step::Pass(pass) if pass.extent().capacity > 1 || pass.team() > 1);
+        let repeats = self.fuse && !small && after.contains(&last) && self.can_repeat(block, &step);
         let joins = |open: Open| match self.fuse {
-            true if open.small => small,
+            true if open.small => small || repeats,
             true => scalar && after.contains(&last),
             // Setting a condition is no statement, so it need not be a node.
             false => matches!(step, Step::Decide { .. }) && after.contains(&last),
@@ -185,7 +186,10 @@ impl Grouper<'_> {
         {
             program.steps.push(step);
             before.extend(after.into_iter().filter(|&earlier| earlier != last));
-            block.open = Some(Open { size, ..open });
+            block.open = (!repeats).then_some(Open { size, ..open });
+            if repeats && let Step::Pass(first) = &mut program.steps[0] {
+                first.tiling = Some(Tiling { is_in_every_block: true, ..Tiling::PLAIN });
+            }
             return last;
         }
         let reduces = matches!(&step, Step::Pass(pass) if pass.reductions().next().is_some());
@@ -193,6 +197,16 @@ impl Grouper<'_> {
         let grows = if self.fuse { small || reduces } else { (scalar || reduces) && enabled && site.name().is_none() };
         block.open = size.filter(|_| grows).map(|size| Open { size, small });
         node
+    }
+
+    /// Whether the last node is one small pass, which each block of `step` should repeat.
+    fn can_repeat(&self, block: &Block, step: &Step) -> bool {
+        let (Some(Open { small: true, .. }), Some(Node { task: Task::Kernel(program), .. })) =
+            (block.open, block.nodes.last())
+        else {
+            return false;
+        };
+        matches!((&program.steps[..], step), ([Step::Pass(small)], Step::Pass(consumer)) if repeat::pays(small, consumer, self.slots, self.abilities))
     }
 
     fn branch(

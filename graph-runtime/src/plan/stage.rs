@@ -10,6 +10,7 @@ use super::{Slots, Task, cost};
 use crate::checked::{Action, Call, Extent, Node, Operand, Work};
 use crate::site::Site;
 use crate::term::Term;
+use crate::{Abilities, image};
 
 /// How many passes after its last dependency a call tries.
 const CANDIDATES: usize = 4;
@@ -38,17 +39,18 @@ pub(super) enum Body {
     Task(Task),
 }
 
-pub(super) fn stages(block: Vec<Node>, slots: &Slots, fuse: bool) -> Vec<Stage> {
+pub(super) fn stages(block: Vec<Node>, slots: &Slots, abilities: Abilities, fuse: bool) -> Vec<Stage> {
     if !fuse {
         let stage = |node: Node| Stage {
             site: node.site,
             after: node.after,
-            body: body(node.action, slots, false),
+            body: body(node.action, slots, abilities, false),
             enabled: node.enabled,
         };
         return block.into_iter().map(stage).collect();
     }
-    let mut fuser = Fuser { slots, stages: Vec::new(), placed: Vec::new(), passes: HashMap::new(), floor: 0 };
+    let mut fuser =
+        Fuser { slots, abilities, stages: Vec::new(), placed: Vec::new(), passes: HashMap::new(), floor: 0 };
     assignments_first(block).into_iter().for_each(|node| fuser.add(node));
     fuser.stages
 }
@@ -69,14 +71,14 @@ fn assignments_first(block: Vec<Node>) -> Vec<Node> {
     nodes.into_iter().map(renumber).collect()
 }
 
-fn body(action: Action, slots: &Slots, fuse: bool) -> Body {
+fn body(action: Action, slots: &Slots, abilities: Abilities, fuse: bool) -> Body {
     match action {
         Action::Call(call) => Body::Step(Step::Pass(Pass::new(vec![call]))),
         Action::Assign(assign) => Body::Step(Step::Assign(assign)),
         Action::Branch { selector, arms } => {
-            Body::Branch { selector, arms: arms.into_iter().map(|arm| stages(arm, slots, fuse)).collect() }
+            Body::Branch { selector, arms: arms.into_iter().map(|arm| stages(arm, slots, abilities, fuse)).collect() }
         }
-        Action::Loop { enter, again, body } => Body::Loop { enter, again, body: stages(body, slots, fuse) },
+        Action::Loop { enter, again, body } => Body::Loop { enter, again, body: stages(body, slots, abilities, fuse) },
         Action::Alloc(slot) => Body::Task(Task::Alloc(slot)),
         Action::Free(slot) => Body::Task(Task::Free(slot)),
         Action::Empty => Body::Task(Task::Empty),
@@ -86,6 +88,7 @@ fn body(action: Action, slots: &Slots, fuse: bool) -> Body {
 
 struct Fuser<'a> {
     slots: &'a Slots,
+    abilities: Abilities,
     stages: Vec<Stage>,
     /// What has become of each node so far.
     placed: Vec<Placed>,
@@ -152,7 +155,7 @@ impl Fuser<'_> {
             }
             Action::Empty => self.join(node.site, after),
             _ if !node.enabled => self.join(node.site, after),
-            action => Placed::After(vec![self.push(node.site, after, body(action, self.slots, true))]),
+            action => Placed::After(vec![self.push(node.site, after, body(action, self.slots, self.abilities, true))]),
         };
         self.placed.push(placed);
     }
@@ -202,12 +205,28 @@ impl Fuser<'_> {
     }
 
     fn can_share(&self, call: &Call) -> bool {
-        call.shape.is_none() && call.team() == 1 && !is_transfer(call, self.slots)
+        call.shape.is_none() && !is_transfer(call, self.slots)
+    }
+
+    /// Whether each of `calls` has the team of `pass`, or can run in the first thread of that.
+    fn suits_team(&self, pass: &Pass, calls: &[Call]) -> bool {
+        let last = &calls[calls.len() - 1];
+        if last.team() > 1 {
+            return last.team() == pass.team() && Pass::new(vec![last.clone()]).block_size() == pass.block_size();
+        }
+        let is_plain = |operand: &Operand| {
+            !matches!(operand, Operand::Row { .. } | Operand::Slice { writes: true, .. } | Operand::Reduce(_))
+        };
+        pass.team() == 1
+            || last.work != Work::Swap
+                && last.operands.iter().all(is_plain)
+                && cost::worth_riding(pass, calls, self.abilities)
     }
 
     fn accepts(&self, stage: usize, calls: &[Call]) -> bool {
         let Body::Step(Step::Pass(pass)) = &self.stages[stage].body else { return false };
-        cost::worth_fusing(&pass.calls, calls, self.slots)
+        self.suits_team(pass, calls)
+            && cost::worth_fusing(&pass.calls, calls, self.slots)
             && pass.calls.iter().all(|earlier| calls.iter().all(|call| independent(earlier, call)))
     }
 }
@@ -223,9 +242,18 @@ pub(super) fn is_transfer(call: &Call, slots: &Slots) -> bool {
 
 /// Whether each element of `later` needs only the same element of `earlier` to be done first.
 pub(super) fn independent(earlier: &Call, later: &Call) -> bool {
-    let elementwise = |a: &Operand, b: &Operand| match (a, b) {
-        (Operand::Element { view: a, .. }, Operand::Element { view: b, .. }) => a == b,
-        (Operand::Row { view: a, width, .. }, Operand::Row { view: b, width: other, .. }) => a == b && width == other,
+    // Only the first thread of a team has an element's newest value, and no thread has a whole row's.
+    let is_stale = |parameter| {
+        matches!(later.work, Work::Kernel(kernel) if later.team() > 1
+            && !image::body(kernel, None).is_ok_and(|body| !body.reads(parameter)))
+    };
+    let elementwise = |a: &Operand, (parameter, b): (usize, &Operand)| match (a, b) {
+        (Operand::Element { view: a, writes }, Operand::Element { view: b, .. }) => {
+            a == b && !(*writes && is_stale(parameter))
+        }
+        (Operand::Row { view: a, width, .. }, Operand::Row { view: b, width: other, .. }) => {
+            a == b && width == other && earlier.team() == 1 && later.team() == 1
+        }
         _ => false,
     };
     // A pass evaluates all of its terms first, and its reductions land after it.
@@ -236,10 +264,10 @@ pub(super) fn independent(earlier: &Call, later: &Call) -> bool {
         !reads.is_empty()
             && operands.filter_map(Operand::access).any(|access| reads.iter().any(|read| access.conflicts_with(read)))
     };
-    let crosses = |a: &Operand, b: &Operand| {
-        a.access().zip(b.access()).is_some_and(|(x, y)| x.conflicts_with(&y)) && !elementwise(a, b)
+    let crosses = |a: &Operand, b: (usize, &Operand)| {
+        a.access().zip(b.1.access()).is_some_and(|(x, y)| x.conflicts_with(&y)) && !elementwise(a, b)
     };
-    !earlier.operands.iter().any(|a| later.operands.iter().any(|b| crosses(a, b)))
+    !earlier.operands.iter().any(|a| later.operands.iter().enumerate().any(|b| crosses(a, b)))
         && !overwrites_terms(earlier, later, true)
         && !overwrites_terms(later, earlier, false)
 }

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use super::Emitter;
 use super::code::{Reg, Value, emit, word};
+use crate::checked::Operand;
 use crate::plan::Condition;
 use crate::site::Site;
 use crate::term::{Slot, Term};
@@ -15,7 +16,8 @@ const INLINE_BYTES: u64 = 4096;
 pub(crate) enum Argument {
     /// Reads no memory and cannot fail.
     Value(Term),
-    Address(Slot),
+    /// This many bytes into a slot.
+    Address(Slot, u64),
     /// The address of the executable's [`Status`](crate::health::Status).
     Status,
     /// The address of the kernel's own scratch memory.
@@ -30,7 +32,7 @@ impl Argument {
         match self {
             Self::Value(term) => term.ty.size() as u64,
             Self::Site(_) => 4,
-            Self::Address(_) | Self::Status | Self::Scratch | Self::Condition(_) => 8,
+            Self::Address(..) | Self::Status | Self::Scratch | Self::Condition(_) => 8,
         }
     }
 }
@@ -73,21 +75,41 @@ impl Emitter<'_> {
         let offset =
             self.arguments.shared.get(&argument).copied().unwrap_or_else(|| self.arguments.add(argument.clone()));
         self.arguments.shared.insert(argument, offset);
-        self.read_argument(offset, size)[0]
+        self.read_argument(offset, size, None)[0]
     }
 
     /// A value in a place of its own, so that the text does not depend on which values happen to be equal.
     pub(super) fn own_argument(&mut self, argument: Argument) -> Value {
         let size = argument.size();
         let offset = self.arguments.add(argument);
-        self.read_argument(offset, size)
+        self.read_argument(offset, size, None)
     }
 
-    fn read_argument(&mut self, offset: u64, size: u64) -> Value {
-        let (space, base) = match self.arguments.in_table {
+    /// Sets the registers of each slot from one row of its column.
+    pub(super) fn pick(&mut self, row: &Term, columns: &[(Slot, Vec<Operand>)]) {
+        let (row, slots) = (self.number(row), &self.plan.slots);
+        let argument = |entry: &Operand| match entry {
+            Operand::Slice { view, .. } => Argument::Address(view.slot, view.reach.start * slots.size(view.slot)),
+            Operand::Value(term) => Argument::Value(term.clone()),
+            _ => unreachable!("a table holds slices and values"),
+        };
+        for (slot, entries) in columns {
+            let offsets: Vec<_> = entries.iter().map(|entry| self.arguments.add(argument(entry))).collect();
+            let value = self.read_argument(offsets[0], argument(&entries[0]).size(), Some(row));
+            self.registers.insert(*slot, vec![value]);
+        }
+    }
+
+    /// The argument at `offset`, or the one that is `row` places of its size after that.
+    fn read_argument(&mut self, offset: u64, size: u64, row: Option<Reg>) -> Value {
+        let (space, mut base) = match self.arguments.in_table {
             true => ("global.nc", self.code.compute(8, "ld.param.b64", "[arguments]").to_string()),
             false => ("param", "arguments".to_owned()),
         };
+        if let Some(row) = row {
+            let first = self.code.compute(8, "mov.u64", base);
+            base = self.code.compute(8, "mad.wide.u32", format_args!("{row}, {size}, {first}")).to_string();
+        }
         let value = self.code.value(size);
         for (register, at) in value.iter().zip(0..) {
             emit!(self, "ld.{space}.b{} {register}, [{base}+{}]", 8 * word(size), offset + at * word(size));

@@ -1,10 +1,12 @@
 //! Code for the calls of a pass: their operands, once for the pass, and their bodies, once for each element.
 
+use std::sync::Arc;
+
 use graph_device::abi::{RANK, Role};
 use indexmap::IndexMap;
 use smallvec::smallvec;
 
-use super::code::{Reg, Value, When};
+use super::code::{Reg, Value, When, emit};
 use super::memory::{Part, Place, Space};
 use super::paste::{Parameters, Passed, Route, Unchecked};
 use super::tally::{self, Tally};
@@ -41,7 +43,8 @@ pub(super) struct Stream {
 }
 
 pub(super) struct Context<'a> {
-    calls: Vec<(&'a Call, Option<&'static Body>, Vec<Prepared>)>,
+    team: u64,
+    calls: Vec<(&'a Call, Option<Arc<Body>>, Vec<Prepared>)>,
     pub streams: IndexMap<&'a View, Stream>,
     /// What a body can ask for besides its parameters.
     pub extras: Parameters,
@@ -64,13 +67,13 @@ pub(super) struct Element<'e> {
 impl Context<'_> {
     /// Whether every body can be flat, and one gains from that.
     pub fn flattens(&self) -> bool {
-        let bodies = || self.calls.iter().filter_map(|(_, body, _)| *body);
+        let bodies = || self.calls.iter().filter_map(|(_, body, _)| body.as_deref());
         bodies().all(Body::can_be_flat) && bodies().any(|body| body.can_panic)
     }
 
     /// For each call, whether its body always goes the same way for one index.
     pub fn have_routes(&self) -> Vec<bool> {
-        let has_route = |(call, body, operands): &(&Call, Option<&Body>, Vec<Prepared>)| {
+        let has_route = |(call, body, operands): &(&Call, Option<Arc<Body>>, Vec<Prepared>)| {
             let is_fixed = |Port { parameter, word }| match call.operands.get(parameter) {
                 Some(Operand::Supplied) => matches!(operands[parameter], Prepared::Index),
                 Some(Operand::Value(term)) => !term.reads_memory(),
@@ -79,7 +82,7 @@ impl Context<'_> {
                 }
                 _ => false,
             };
-            !call.extent.len.reads_memory() && body.is_some_and(|body| body.has_route(is_fixed))
+            !call.extent.len.reads_memory() && body.as_ref().is_some_and(|body| body.has_route(is_fixed))
         };
         self.calls.iter().map(has_route).collect()
     }
@@ -95,9 +98,10 @@ fn number(register: Reg, known: Option<Known>) -> Passed {
 
 impl<'a> Emitter<'a> {
     /// Evaluates the terms of all the calls.
-    pub(super) fn prepare(&mut self, calls: &'a [Call], tallies: &[Tally]) -> Result<Context<'a>> {
-        let rank = self.code.compute(4, "and.b32", format_args!("{}, {}", self.thread, calls[0].team() - 1));
+    pub(super) fn prepare(&mut self, calls: &'a [Call], team: u64, tallies: &[Tally]) -> Result<Context<'a>> {
+        let rank = self.code.compute(4, "and.b32", format_args!("{}, {}", self.thread, team - 1));
         let mut context = Context {
+            team,
             calls: Vec::new(),
             streams: IndexMap::new(),
             extras: Parameters::from([(RANK, number(rank, Some(Known::Small)))]),
@@ -106,8 +110,8 @@ impl<'a> Emitter<'a> {
         for call in calls {
             self.site = Some(call.site);
             call.checks.iter().for_each(|check| drop(self.term(check)));
-            let body =
-                if let Work::Kernel(kernel) = call.work { Some(crate::image::body(kernel, None)?) } else { None };
+            let owned = crate::image::of_call(call).transpose()?;
+            let body = owned.as_deref();
             let mut operands = Vec::new();
             for (parameter, operand) in call.operands.iter().enumerate() {
                 operands.push(match operand {
@@ -133,17 +137,25 @@ impl<'a> Emitter<'a> {
                             Some(width) => self.code.compute(8, "mov.b64", width),
                             None => self.number(width),
                         };
-                        Prepared::Row { first: self.view(view), width, known, size: self.plan.slots.size(view.slot) }
+                        let first = self.view(view);
+                        Prepared::Row {
+                            first: self.show_alignment(first),
+                            width,
+                            known,
+                            size: self.plan.slots.size(view.slot),
+                        }
                     }
                     Operand::Slice { view, .. } => {
                         let (first, len) = (self.view(view), self.length(&view.len, view.reach.end));
                         let first = tally::counts(tallies, view).unwrap_or(first);
+                        let has_runs = team > 1 || body.is_some_and(|body| body.has_runs(parameter));
+                        let first = if has_runs { self.show_alignment(first) } else { first };
                         Prepared::Fixed(self.slice(first, len, small(view.reach.end)))
                     }
                     Operand::Reduce(_) => Prepared::Reduce(reductions.next().unwrap_or_default()),
                 });
             }
-            context.calls.push((call, body, operands));
+            context.calls.push((call, owned, operands));
         }
         self.site = Some(calls[0].site);
         Ok(context)
@@ -160,14 +172,14 @@ impl<'a> Emitter<'a> {
 
     fn by_value(&mut self, term: &Term, body: Option<&Body>) -> Passed {
         let Some((small, body)) =
-            term.as_word().filter(|&word| term.is_integer() && term.ty.size() >= 4 && word <= SMALL).zip(body)
+            crate::image::small(term).zip(body)
         else {
             // A repeated pass may change the scalar that this is the value of.
             let (value, copy) = (self.term(term), self.code.value(term.ty.size() as u64));
             self.code.copy(&copy, &value);
             return copy.into();
         };
-        let (value, known) = match body.divides() {
+        let (value, known) = match body.divides {
             true => (self.code.compute(4, "mov.b32", small), Known::Exactly(small)),
             false => (self.own_argument(Argument::Value(Term::integer(Type::U32, small)))[0], Known::Small),
         };
@@ -222,7 +234,13 @@ impl<'a> Emitter<'a> {
                     if !body.is_harmless {
                         self.heed_failure(false);
                     }
+                    let done = self.code.label();
+                    if call.team() < context.team {
+                        let follows = self.code.test("ne.u32", context.extras[&RANK].words[0], 0);
+                        emit!(self, "@{follows} bra {done}");
+                    }
                     self.paste(body, &passed);
+                    self.code.mark(done);
                 }
                 (None, _, Work::Swap) => self.code.swap(&passed[&0].words, &passed[&1].words),
                 (None, ..) => self.code.copy(&passed[&1].words, &passed[&0].words),

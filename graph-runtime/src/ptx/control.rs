@@ -15,17 +15,25 @@ impl<'a> Emitter<'a> {
     pub(super) fn steps(&mut self, steps: &'a [Step]) -> Result<()> {
         for step in steps {
             self.site = step.site().or(self.site);
-            // Loads overlap the read of the status. Anything else waits for it.
-            if !matches!(step, Step::Pass(_))
-                && !matches!(step, Step::Assign(it) if self.plan.slots.home(it.slot) == Home::Uniform)
+            // Loads overlap the read of the status, and the fetches. Anything else waits for them.
+            let only_loads = matches!(step, Step::Assign(it) if self.plan.slots.home(it.slot) == Home::Uniform);
+            if !matches!(step, Step::Fetch(_) | Step::Wait)
+                && (!only_loads || step.terms().into_iter().any(Term::can_fail))
             {
+                self.await_fetches();
+            }
+            if !matches!(step, Step::Pass(_) | Step::Fetch(_)) && !only_loads {
                 self.heed_failure(true);
             }
             match step {
                 Step::Pass(pass) => self.pass(pass)?,
+                Step::Assign(send) if send.sends => self.in_first_thread(|this| this.send(send)),
                 Step::Assign(assign) => self.assign(assign),
                 Step::Sync(sync) => self.sync(*sync)?,
                 Step::Rename(pair) => self.rename(*pair),
+                Step::Pick { row, columns } => self.pick(row, columns),
+                Step::Fetch(fetches) => self.fetch(fetches),
+                Step::Wait => emit!(self, "griddepcontrol.wait"),
                 Step::Branch { selector, arms, .. } => self.branch(selector, arms)?,
                 Step::Loop { site, enter, again, body, passes } => {
                     let [top, end] = [self.code.label(), self.code.label()];

@@ -64,6 +64,8 @@ pub(super) enum Part {
     Totals(usize, u64),
     /// The counts of one of a pass's tallies, with the size of one and of all.
     Tally(usize, u64, u64),
+    /// The copy of one of the views that are fetched.
+    Staged(usize),
 }
 
 #[derive(Default)]
@@ -130,7 +132,7 @@ impl Emitter<'_> {
             None if space == Space::Shared => {
                 return self.shared_part(Part::Buffer(slot), self.plan.slots.info(slot).bytes());
             }
-            None => self.argument(Argument::Address(slot)),
+            None => self.argument(Argument::Address(slot, 0)),
         };
         Place { space, address, offset: 0, alignment: ALIGNMENT }
     }
@@ -147,7 +149,34 @@ impl Emitter<'_> {
     }
 
     pub(super) fn view(&mut self, view: &View) -> Place {
+        self.staged.place(view).unwrap_or_else(|| self.stored_view(view))
+    }
+
+    /// Where `view` is, even if the block has a copy.
+    pub(super) fn stored_view(&mut self, view: &View) -> Place {
         self.element(view.slot, &view.start)
+    }
+
+    /// The same place, with its alignment plain to the driver, which then merges neighbouring accesses.
+    pub(super) fn show_alignment(&mut self, place: Place) -> Place {
+        let address = self.flatten(place);
+        Place {
+            address: self.code.compute(8, "and.b64", format_args!("{address}, -{}", place.alignment)),
+            offset: 0,
+            ..place
+        }
+    }
+
+    /// Does `work` once in the block for each number below `len`.
+    pub(super) fn share_out(&mut self, len: Reg, work: impl FnOnce(&mut Self, Reg)) {
+        let (at, next, done) = (self.code.compute(4, "mov.b32", self.thread), self.code.label(), self.code.label());
+        self.code.mark(next);
+        let past = self.code.test("ge.u32", at, len);
+        emit!(self, "@{past} bra {done}");
+        work(self, at);
+        emit!(self, "add.u32 {at}, {at}, {}", self.program.threads);
+        emit!(self, "bra {next}");
+        self.code.mark(done);
     }
 
     /// The place `index` steps of `step` bytes after `place`.

@@ -7,10 +7,12 @@ mod call;
 mod code;
 mod control;
 mod failure;
+mod fetch;
 mod memory;
 mod pass;
 mod paste;
 mod reduce;
+mod send;
 mod sync;
 mod tally;
 mod term;
@@ -23,7 +25,7 @@ use code::{Code, Reg, Value, emit};
 use indexmap::IndexSet;
 
 use crate::image::Item;
-use crate::plan::program::{self, Program, Scope};
+use crate::plan::program::{self, Program, Scope, Step};
 use crate::plan::{Plan, Schedule};
 use crate::site::Site;
 use crate::term::Slot;
@@ -89,6 +91,7 @@ struct Emitter<'a> {
     /// Uniform scalars, held elements, and the addresses of buffers that exchange names.
     registers: HashMap<Slot, Vec<Value>>,
     shared: memory::SharedMemory,
+    staged: fetch::Staged<'a>,
     failure: failure::State,
     sync: sync::State<'a>,
 }
@@ -115,6 +118,7 @@ impl<'a> Emitter<'a> {
             site: None,
             registers: HashMap::new(),
             shared: memory::SharedMemory::default(),
+            staged: fetch::Staged::default(),
             failure: failure::State::default(),
             sync: sync::State::new(program.scope == Scope::Block),
         }
@@ -128,9 +132,9 @@ impl<'a> Emitter<'a> {
         if program.releases_early {
             emit!(self, "griddepcontrol.launch_dependents");
         }
-        if program.starts_early {
-            emit!(self, "griddepcontrol.wait");
-        }
+        let waited = program.steps.iter().position(|step| matches!(step, Step::Wait)).map_or(0, |at| at + 1);
+        let (early, rest) = program.steps.split_at(waited);
+        self.steps(early)?;
         if program.threads >= 32 && program::has_loop(&program.steps) {
             self.pin_shared_start();
         }
@@ -139,8 +143,9 @@ impl<'a> Emitter<'a> {
         self.start_renaming();
         match program.shaped() {
             Some(call) => self.shaped(call)?,
-            None => self.steps(&program.steps)?,
+            None => self.steps(rest)?,
         }
+        self.store_repeated_outputs();
         self.end_barriers();
         emit!(self, "ret");
         self.skipped();

@@ -10,7 +10,7 @@ use super::paste::Route;
 use crate::Result;
 use crate::checked::Call;
 use crate::plan::Home;
-use crate::plan::program::{Pass, Tiling, has_loop};
+use crate::plan::program::{Pass, Step, Tiling, has_loop};
 
 /// The elements that a thread has in one round.
 struct Round {
@@ -28,7 +28,7 @@ struct Round {
 impl<'a> Emitter<'a> {
     pub(super) fn pass(&mut self, pass: &'a Pass) -> Result<()> {
         let tallies = self.start_tallies(pass);
-        let context = self.prepare(&pass.calls, &tallies)?;
+        let context = self.prepare(&pass.calls, pass.team(), &tallies)?;
         let Some(tiling) = pass.tiling else {
             let values: Vec<_> = context.streams.keys().map(|view| self.uniform(view.slot)).collect();
             let zero = self.code.compute(4, "mov.b32", 0);
@@ -39,8 +39,8 @@ impl<'a> Emitter<'a> {
         let step = stride * tiling.depth;
         let extent = self.length(&pass.extent().len, pass.threads() + step);
         let (bits, size) = (extent.bits(), extent.bits() / 8);
-        let [block, thread] = [self.block, self.thread].map(|number| self.code.resize(number, bits));
-        let (mad, runs) = (format!("mad.lo.u{bits}"), if tiling.is_packed { tiling.depth } else { tiling.groups });
+        let [block, thread] = [self.block_of(tiling), self.thread].map(|number| self.code.resize(number, bits));
+        let (mad, runs) = (format!("mad.lo.u{bits}"), tiling.runs());
         let first = self.code.compute(size, &mad, format_args!("{block}, {}, {thread}", runs * threads));
         let reductions: Vec<_> = pass.reductions().map(|it| self.start_reduction(it, tiling.groups)).collect();
 
@@ -55,7 +55,15 @@ impl<'a> Emitter<'a> {
             1 => self.code.compute(size, format_args!("mul.lo.u{bits}"), format_args!("{position}, {}", tiling.width)),
             team => self.code.compute(size, format_args!("shr.u{bits}"), format_args!("{position}, {}", team.ilog2())),
         };
-        let repeats = pass.threads() > step;
+        let (repeats, stride) = (pass.threads() > step, step / pass.team());
+        if repeats && tiling.is_reversed {
+            let rounds = self.code.compute(size, format_args!("div.u{bits}"), format_args!("{extent}, {stride}"));
+            let start = self.code.compute(size, &mad, format_args!("{rounds}, {stride}, {index}"));
+            let past = self.code.test(format_args!("ge.u{bits}"), start, extent);
+            emit!(self, "mov.b{bits} {index}, {start}");
+            // Below the first round the index wraps around, which is past the extent too.
+            emit!(self, "@{past} sub.u{bits} {index}, {index}, {stride}");
+        }
         self.code.mark(next_round);
         if repeats {
             let past = self.code.test(format_args!("ge.u{bits}"), index, extent);
@@ -63,7 +71,7 @@ impl<'a> Emitter<'a> {
         }
         self.rounds(pass, &context, tiling, [index, extent], &lanes);
         if repeats {
-            emit!(self, "add.u{bits} {index}, {index}, {}", step / pass.team());
+            emit!(self, "{}.u{bits} {index}, {index}, {stride}", if tiling.is_reversed { "sub" } else { "add" });
             emit!(self, "bra {next_round}");
         }
         self.code.mark(rounds_done);
@@ -76,12 +84,29 @@ impl<'a> Emitter<'a> {
             emit!(self, "@{more} bra {next_group}");
         }
         self.finish_tallies(&tallies);
+        if tiling.is_in_every_block {
+            self.block_barrier();
+        }
         Ok(())
+    }
+
+    /// The number under which this block takes its elements.
+    fn block_of(&mut self, tiling: Tiling) -> Reg {
+        // Blocks start in order, so a pass goes backwards only if they take each other's places. That changes an element's
+        // owner, which another step could rely on.
+        let is_alone = matches!(self.program.steps[..], [Step::Pass(_)]);
+        match () {
+            _ if tiling.is_in_every_block => self.code.compute(4, "mov.b32", 0),
+            _ if tiling.is_reversed && is_alone => {
+                self.code.compute(4, "sub.u32", format_args!("{}, {}", self.program.blocks - 1, self.block))
+            }
+            _ => self.block,
+        }
     }
 
     /// The whole of an `unsafe` kernel.
     pub(super) fn shaped(&mut self, call: &'a Call) -> Result<()> {
-        let mut context = self.prepare(std::slice::from_ref(call), &[])?;
+        let mut context = self.prepare(std::slice::from_ref(call), 1, &[])?;
         let mut coordinates = Value::new();
         for name in ["tid", "ctaid", "ntid", "nctaid"] {
             coordinates.extend(

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Write;
+use std::sync::Arc;
 
 use indexmap::IndexSet;
 
@@ -40,15 +41,15 @@ pub(super) enum Route {
 /// A flat body that may have left out a panic, with what it was given.
 pub(super) struct Unchecked {
     broken: Reg,
-    body: &'static Body,
+    body: Arc<Body>,
     site: Option<Site>,
     parameters: Parameters,
 }
 
 impl Emitter<'_> {
     /// Runs `body`. What it writes to a parameter ends up in the registers that were passed for it.
-    pub(super) fn paste(&mut self, body: &'static Body, parameters: &Parameters) {
-        self.items.extend(&body.items);
+    pub(super) fn paste(&mut self, body: &Body, parameters: &Parameters) {
+        self.items.extend(body.items);
         let end = self.code.label();
         let results = self.lines(body, Form::Branching, parameters, end);
         self.code.mark(end);
@@ -58,7 +59,7 @@ impl Emitter<'_> {
     /// The same without branches, if `active`. It has to be [checked](Self::check) before its results are used.
     pub(super) fn paste_flat(
         &mut self,
-        body: &'static Body,
+        body: &Arc<Body>,
         parameters: Parameters,
         active: When,
         route: Option<Route>,
@@ -90,7 +91,7 @@ impl Emitter<'_> {
         for (target, result) in results {
             emit!(self, "{active}mov.b{} {target}, {result}", target.bits());
         }
-        can_break.then_some(Unchecked { broken, body, site: self.site, parameters: saved })
+        can_break.then_some(Unchecked { broken, body: body.clone(), site: self.site, parameters: saved })
     }
 
     /// Runs the first body that broke again, with its branches, so that it panics.
@@ -108,14 +109,14 @@ impl Emitter<'_> {
                 let next = this.code.label();
                 emit!(this, "@!{broken} bra {next}");
                 this.site = site;
-                this.paste(body, &parameters);
+                this.paste(&body, &parameters);
                 this.code.mark(next);
             }
         });
     }
 
     /// Writes the body in a scope of its own, and returns each register that it writes with its new value.
-    fn lines(&mut self, body: &'static Body, form: Form, parameters: &Parameters, end: Label) -> Vec<(Reg, Reg)> {
+    fn lines(&mut self, body: &Body, form: Form, parameters: &Parameters, end: Label) -> Vec<(Reg, Reg)> {
         let known =
             |(&parameter, it): (&usize, &Passed)| Some((Port { parameter, word: it.words.len() - 1 }, it.known?));
         let known: Vec<_> = parameters.iter().filter_map(known).collect();

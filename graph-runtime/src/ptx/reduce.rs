@@ -180,7 +180,7 @@ impl<'a> Emitter<'a> {
             let combine = |pair: &[Value]| {
                 let result = self.code.value(reduction.size);
                 self.code.copy(&result, &pair[0]);
-                self.paste(combiner, &Parameters::from([(0, result.clone().into()), (1, pair[1].clone().into())]));
+                self.paste(&combiner, &Parameters::from([(0, result.clone().into()), (1, pair[1].clone().into())]));
                 result
             };
             values = values.chunks(2).map(combine).collect();

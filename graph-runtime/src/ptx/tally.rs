@@ -1,7 +1,7 @@
 //! Code for [tallies](crate::plan::program::tally): each block counts in shared memory, and adds its counts at the end.
 
 use super::Emitter;
-use super::code::{Reg, When, emit};
+use super::code::{When, emit};
 use super::memory::{Part, Place};
 use crate::checked::View;
 use crate::plan::program::{Pass, tally};
@@ -53,18 +53,6 @@ impl<'a> Emitter<'a> {
                 emit!(this, "@{counted} red.global.add.u{bits} [{total}], {count}");
             });
         }
-    }
-
-    /// Does `work` once in the block for each number below `len`.
-    fn share_out(&mut self, len: Reg, work: impl FnOnce(&mut Self, Reg)) {
-        let (at, next, done) = (self.code.compute(4, "mov.b32", self.thread), self.code.label(), self.code.label());
-        self.code.mark(next);
-        let past = self.code.test("ge.u32", at, len);
-        emit!(self, "@{past} bra {done}");
-        work(self, at);
-        emit!(self, "add.u32 {at}, {at}, {}", self.program.threads);
-        emit!(self, "bra {next}");
-        self.code.mark(done);
     }
 }
 

@@ -161,6 +161,16 @@ impl<I: Clone> Term<I> {
         }
     }
 
+    /// The same with none of its checks, other than those of the indices that it loads from.
+    pub fn without_checks(&self) -> Self {
+        let term = self.unchecked();
+        match &*term.form {
+            Form::Unary(operator, a) => a.without_checks().unary_to(*operator, term.ty),
+            Form::Binary(operator, a, b) => a.without_checks().binary(*operator, b.without_checks()),
+            _ => term.clone(),
+        }
+    }
+
     pub fn is_integer(&self) -> bool {
         matches!(self.ty, Type::Integer { .. })
     }

@@ -54,3 +54,9 @@ pub fn between_branches(block: Block<128>, mut y: RowMut<u32>, mut tile: Shared<
 pub fn team_total(warp: Warp, x: &f64, sum: Sum<f64>) {
     sum.add(x * 0.1 + warp.rank() as f64);
 }
+
+/// Leaves the other columns as they are.
+#[kernel]
+pub fn double_positive(_block: Block<128>, x: Row<f32>, mut y: RowMut<f32>) {
+    y.own().filter(|(at, _)| x[*at] > 0.0).for_each(|(at, y)| *y = 2.0 * x[at]);
+}

@@ -10,7 +10,7 @@ use super::flat::{Effects, Iteration, Life, Node};
 use super::place::Root;
 use super::touch::Touch;
 use crate::graph::excerpt::{Excerpt, text};
-use crate::graph::syntax::{Argument, Arm, Block, Kind, Launch, Memory, Shape, Statement};
+use crate::graph::syntax::{Argument, Arm, Block, Kind, Launch, Memory, Shape, Statement, bare};
 
 impl Checker {
     pub(super) fn node(&mut self, statement: &mut Statement, iteration: Iteration) -> Node {
@@ -74,6 +74,11 @@ impl Checker {
             Kind::Fill { destination, value } => {
                 self.operands([&*destination], touches);
                 self.reads(value, touches);
+            }
+            Kind::Send { sender, value } => {
+                self.reads(value, touches);
+                let named = if let syn::Expr::Reference(reference) = bare(sender) { &reference.expr } else { &*sender };
+                touches.push(Touch::whole(self.variables.place(named), true, Excerpt::new(sender)));
             }
             Kind::Empty => {}
             Kind::Child(child) => {

@@ -37,6 +37,7 @@ pub fn statement(statement: &Statement, node: &TokenStream) -> TokenStream {
         Kind::Copy { source, destination } => add(span, "copy", pair(view(source), view(destination))),
         Kind::Fill { destination, value: with } => add(span, "fill", pair(view(destination), value(with))),
         Kind::Swap(first, second) => add(span, "swap", pair(view(first), view(second))),
+        Kind::Send { sender, value: sent } => add(span, "send", pair(quote!(#sender), value(sent))),
         Kind::Empty => add(span, "empty", quote!()),
         Kind::Record(event) => add(span, "record", event),
         Kind::Wait(event) => add(span, "wait", event),

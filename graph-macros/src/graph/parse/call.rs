@@ -22,6 +22,7 @@ fn usage(name: &str) -> Option<&'static str> {
         "copy" => "copy(&source, &mut destination);",
         "fill" => "fill(&mut destination, value);",
         "swap" => "swap(&mut a, &mut b);",
+        "send" => "send(&sender, value);",
         "empty" => "empty();",
         "host" => "host(|input, output| .., &input, &mut output);",
         "record" => "record(&event);",
@@ -120,6 +121,7 @@ fn built_in(name: &Ident, input: ParseStream, unsafety: Option<Span>) -> syn::Re
             Kind::Fill { destination: operand(name, destination, true)?, value: value(with)? }
         }
         ("swap", [first, second]) => Kind::Swap(operand(name, first, true)?, operand(name, second, true)?),
+        ("send", [sender, sent]) => Kind::Send { sender: sender.clone(), value: value(sent)? },
         ("empty", []) => Kind::Empty,
         ("record", [event]) => Kind::Record(event.clone()),
         ("wait", [event]) => Kind::Wait(event.clone()),

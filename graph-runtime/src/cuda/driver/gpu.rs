@@ -103,4 +103,9 @@ impl Gpu {
     pub fn synchronize(&self) -> Result<()> {
         self.stream.synchronize()
     }
+
+    pub fn is_busy(&self) -> bool {
+        // SAFETY: the stream is alive.
+        self.enter().is_ok() && unsafe { sys::cuStreamQuery(self.stream.raw()) } == CUresult::CUDA_ERROR_NOT_READY
+    }
 }

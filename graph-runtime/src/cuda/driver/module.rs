@@ -81,6 +81,13 @@ impl Gpu {
             let fixed = output(|size| {
                 call!(cuFuncGetAttribute(size, Attribute::CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, function.raw))
             })?;
+            if std::env::var("CARVE").is_ok() {
+                call!(cuFuncSetAttribute(
+                    function.raw,
+                    Attribute::CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT,
+                    std::env::var("CARVE").unwrap().parse().unwrap()
+                ))?;
+            }
             let most = self.abilities.shared_memory as i32 - fixed;
             call!(cuFuncSetAttribute(function.raw, Attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, most))?;
         }

@@ -90,13 +90,13 @@ pub(super) fn across_passes(program: &mut Program, slots: &mut Slots, private: &
 }
 
 fn add(passes: &mut IndexMap<u64, Pass>, call: Call, tiling: Tiling) {
-    passes.entry(call.extent.capacity).or_insert(Pass { calls: Vec::new(), tiling: Some(tiling) }).calls.push(call);
+    passes.entry(call.extent.capacity).or_insert(Pass::tiled(Vec::new(), Some(tiling))).calls.push(call);
 }
 
 fn usages(program: &Program) -> IndexMap<Slot, Usage> {
     let mut usages = IndexMap::<Slot, Usage>::new();
     for pass in passes(&program.steps) {
-        let Some(tiling) = pass.tiling else { continue };
+        let Some(tiling) = pass.tiling.filter(|tiling| !tiling.is_in_every_block) else { continue };
         let fits = program.takes_at_once(pass, tiling);
         let mut seen = HashSet::new();
         for operand in pass.operands() {

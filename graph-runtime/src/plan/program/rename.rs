@@ -24,10 +24,10 @@ pub(super) fn swaps(steps: &mut Vec<Step>, slots: &mut Slots, private: &dyn Fn(S
     }
     let one = Term::integer(Type::U32, 1);
     expand(steps, &mut |step, out| {
-        let Step::Pass(Pass { calls, tiling }) = step else { return out.push(step) };
+        let Step::Pass(Pass { calls, tiling, .. }) = step else { return out.push(step) };
         let mut rest = Vec::new();
         let flush =
-            |rest: &mut Vec<Call>| (!rest.is_empty()).then(|| Step::Pass(Pass { calls: std::mem::take(rest), tiling }));
+            |rest: &mut Vec<Call>| (!rest.is_empty()).then(|| Step::Pass(Pass::tiled(std::mem::take(rest), tiling)));
         for call in calls {
             let Some(pair) = whole_swap(&call, slots).filter(|pair| pairs.contains_key(pair)) else {
                 rest.push(call);

@@ -1,33 +1,104 @@
 //! Turning steps that a `for` has repeated back into a loop, whose code is compiled and fetched only once.
+//!
+//! The iterations can differ in their own temporaries, which become one, and in what a [table](super::table) can hold.
 
-use super::Step;
+use std::collections::HashMap;
+
+use indexmap::IndexMap;
+
+use super::{Step, accesses, rename_all, table};
 use crate::checked::{Assign, Origin, SlotInfo};
-use crate::plan::{Home, Slots};
-use crate::term::{Binary, Comparison, Term, Type};
+use crate::plan::{Home, Slots, cost};
+use crate::term::{Binary, Comparison, Slot, Term, Type};
 
 const LONGEST_BODY: usize = 32;
 const FEWEST_PASSES: usize = 3;
 
-pub(super) fn repeats(steps: &mut Vec<Step>, slots: &mut Slots) {
-    let mut at = 0;
-    while at < steps.len() {
-        let rest = &steps[at..];
-        let passes = |len: usize| rest.chunks(len).take_while(|chunk| *chunk == &rest[..len]).count();
-        let found = (1..=LONGEST_BODY.min(rest.len()))
-            .map(|len| (len, passes(len)))
-            .find(|(_, passes)| *passes >= FEWEST_PASSES);
-        if let Some(((len, passes), site)) = found.zip(rest[0].site()) {
-            let counter =
-                slots.add(SlotInfo { ty: Type::U32, len: 1, origin: Origin::Temporary, label: None }, Home::Uniform);
-            let (count, number) = (Term::scalar(Type::U32, counter), |number| Term::integer(Type::U32, number));
-            let set = |value| Step::Assign(Assign::scalar(site, counter, value));
-            let body = [&rest[..len], &[set(count.clone().binary(Binary::Add, number(1)))]].concat();
-            let again = count.compare(Comparison::Less, number(passes as u64));
-            let rolled = Step::Loop { site, enter: Term::truth(true), again, body, passes: Some(passes as u64) };
-            steps.splice(at..at + len * passes, [set(number(0)), rolled]);
+/// How often a kernel touches a slot, and whether it writes it.
+pub(super) type Uses = HashMap<Slot, (usize, bool)>;
+
+pub(super) fn repeats(steps: &mut Vec<Step>, slots: &mut Slots, private: &dyn Fn(Slot) -> bool) {
+    let mut uses = Uses::new();
+    for access in accesses(steps) {
+        let (count, is_written) = uses.entry(access.resource).or_default();
+        (*count, *is_written) = (*count + 1, *is_written || access.writes);
+    }
+    Roller { slots, uses, private }.block(steps);
+}
+
+struct Roller<'a> {
+    slots: &'a mut Slots,
+    uses: Uses,
+    private: &'a dyn Fn(Slot) -> bool,
+}
+
+impl Roller<'_> {
+    fn block(&mut self, steps: &mut Vec<Step>) {
+        let mut at = 0;
+        while at < steps.len() {
+            let rest = &steps[at..];
+            let found = (1..=LONGEST_BODY.min(rest.len() / FEWEST_PASSES)).find_map(|len| self.roll(rest, len));
+            if let Some((replaced, rolled)) = found {
+                steps.splice(at..at + replaced, rolled);
+                at += 1;
+            }
+            steps[at].blocks_mut().iter_mut().for_each(|block| self.block(block));
             at += 1;
         }
-        steps[at].blocks_mut().iter_mut().for_each(|block| repeats(block, slots));
-        at += 1;
+    }
+
+    /// The loop for the first of `steps`, if they repeat every `len`, and how many of them it replaces.
+    fn roll(&mut self, steps: &[Step], len: usize) -> Option<(usize, [Step; 2])> {
+        let (first, site) = (&steps[..len], steps[0].site()?);
+        let repeated =
+            steps.chunks(len).take_while(|chunk| chunk.iter().map(Step::site).eq(first.iter().map(Step::site)));
+        let repeated: Vec<_> = repeated.collect();
+        if repeated.len() < FEWEST_PASSES {
+            return None;
+        }
+        let temporaries = self.temporaries(first);
+        let iterations: Vec<_> = repeated.iter().map_while(|it| self.with_temporaries(it, &temporaries)).collect();
+        let equal = iterations.iter().take_while(|iteration| *iteration == first).count();
+        let alike = &iterations[..table::count_alike(&iterations, self.slots)];
+        let columns = (alike.len() > equal && cost::worth_a_table(&steps[..len * alike.len()]))
+            .then(|| table::columns(alike, &self.uses, self.slots))
+            .flatten();
+        let passes = if columns.is_some() { alike.len() } else { equal };
+        if passes < FEWEST_PASSES {
+            return None;
+        }
+
+        let counter =
+            self.slots.add(SlotInfo { ty: Type::U32, len: 1, origin: Origin::Temporary, label: None }, Home::Uniform);
+        let (count, number) = (Term::scalar(Type::U32, counter), |number| Term::integer(Type::U32, number));
+        let set = |value| Step::Assign(Assign::scalar(site, counter, value));
+        let mut body = [first, &[set(count.clone().binary(Binary::Add, number(1)))]].concat();
+        if let Some(columns) = columns {
+            table::apply(&mut body, columns, count.clone(), self.slots);
+        }
+        let again = count.compare(Comparison::Less, number(passes as u64));
+        let rolled = Step::Loop { site, enter: Term::truth(true), again, body, passes: Some(passes as u64) };
+        Some((len * passes, [set(number(0)), rolled]))
+    }
+
+    /// The temporaries that live only in `iteration`, in the order of their first use, which sets them.
+    fn temporaries(&self, iteration: &[Step]) -> Vec<Slot> {
+        let mut counts = IndexMap::<Slot, usize>::new();
+        accesses(iteration).into_iter().for_each(|access| *counts.entry(access.resource).or_default() += 1);
+        let is_own = |&(slot, count): &(Slot, usize)| {
+            (self.private)(slot) && self.uses.get(&slot).is_some_and(|uses| uses.0 == count)
+        };
+        counts.into_iter().filter(is_own).map(|(slot, _)| slot).collect()
+    }
+
+    /// `iteration`, with `others` in place of its own temporaries, if they are alike.
+    fn with_temporaries(&self, iteration: &[Step], others: &[Slot]) -> Option<Vec<Step>> {
+        let own = self.temporaries(iteration);
+        let kind = |&slot: &Slot| (self.slots.info(slot).ty, self.slots.info(slot).len);
+        own.iter().map(kind).eq(others.iter().map(kind)).then(|| {
+            let mut renamed = iteration.to_vec();
+            rename_all(&mut renamed, &|slot| own.iter().position(|&it| it == slot).map_or(slot, |at| others[at]));
+            renamed
+        })
     }
 }

@@ -9,16 +9,16 @@ use crate::checked::{Assign, Operand, Origin};
 use crate::plan::{Home, Slots};
 use crate::term::{Slot, Term};
 
-/// Afterwards, the target of every reduction is uniform.
-pub(super) fn promote(steps: &mut Vec<Step>, slots: &mut Slots, private: &dyn Fn(Slot) -> bool) {
+/// Afterwards, the target of every reduction is uniform. With `all`, so is a scalar that is read only once.
+pub(super) fn promote(steps: &mut Vec<Step>, slots: &mut Slots, private: &dyn Fn(Slot) -> bool, all: bool) {
     let Some(site) = steps.iter().find_map(Step::site) else { return };
     let candidates = candidates(steps, slots);
-    let repeats = has_loop(steps);
+    let all = all || has_loop(steps);
     let in_passes: HashSet<_> =
         passes(steps).into_iter().flat_map(Pass::operands).filter_map(Operand::view).map(|it| it.0.slot).collect();
     let mut copies = IndexMap::new();
     for (&slot, &written) in &candidates {
-        if written || repeats || in_passes.contains(&slot) {
+        if written || all || in_passes.contains(&slot) {
             copies.insert(slot, slots.add(slots.info(slot), Home::Uniform));
         }
     }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::{LANES, Pass, Program, Scope, Step, Tiling, WARP, accesses, passes, tally, walk, walk_mut};
-use crate::checked::{Call, Operand, Work};
+use crate::checked::{Call, Operand};
 use crate::plan::{Home, Slots, cost};
 use crate::{Abilities, image};
 
@@ -32,26 +32,79 @@ struct Class {
     vector: u64,
 }
 
-pub(super) fn choose(steps: Vec<Step>, one_block: bool, slots: &Slots, abilities: Abilities) -> Program {
-    let mut classes = HashMap::<(u64, u64), Class>::new();
-    let (mut team, mut busy_blocks) = (None, 1);
-    for pass in passes(&steps).into_iter().filter(|pass| pass.tiling.is_some()) {
-        let own = Class::of(pass, slots);
-        classes.entry((own.threads, pass.team())).and_modify(|class| *class = class.with(own)).or_insert(own);
-        team = team.or(pass.block_size());
-        busy_blocks = busy_blocks.max(cost::blocks_wanted(pass, slots));
-    }
+/// Shapes the kernel of `steps`, whose blocks each run `repeated` first.
+pub(super) fn choose(
+    steps: Vec<Step>,
+    repeated: Option<Pass>,
+    one_block: bool,
+    slots: &Slots,
+    abilities: Abilities,
+) -> Program {
     let mut program = Program::unfinished(steps);
+    let tiled: Vec<_> = passes(&program.steps).into_iter().filter(|pass| pass.tiling.is_some()).collect();
+    let own: Vec<_> = tiled.iter().map(|pass| Class::of(pass, slots)).collect();
+    let mut classes = HashMap::<(u64, u64), Class>::new();
+    for (pass, &own) in tiled.iter().zip(&own) {
+        classes.entry((own.threads, pass.team())).and_modify(|class| *class = class.with(own)).or_insert(own);
+    }
     let Some(largest) = classes.iter().max_by_key(|(key, _)| **key).map(|(_, class)| *class) else { return program };
 
     let mut meets = accesses(&program.steps).iter().any(|access| slots.home(access.resource) == Home::Shared);
     walk(&program.steps, &mut |step| meets |= matches!(step, Step::Sync(_)));
     let resident = meets && !ends_in_one_block(&program.steps);
-    let (processors, need) = (u64::from(abilities.processors), largest.threads.max(1));
-    let counts = passes(&program.steps).iter().any(|pass| !tally::views(pass, 2 * processors, slots).is_empty());
-    (program.blocks, program.threads) = if !meets && counts && team.is_none() {
-        (need.div_ceil(MOST_THREADS).min(2 * processors), MOST_THREADS)
-    } else if !meets {
+    let team = tiled.iter().copied().chain(&repeated).find_map(Pass::block_size);
+    let needs = Needs { passes: &tiled, largest, team, slots, processors: abilities.processors.into() };
+    (program.blocks, program.threads) = match (meets, one_block) {
+        (false, _) => needs.apart(),
+        (true, true) => (1, needs.in_one_block()),
+        (true, false) => needs.meeting(resident),
+    };
+    program.scope = match (program.blocks, resident) {
+        (1, _) => Scope::Block,
+        (_, true) => Scope::Grid,
+        (_, false) => Scope::LastBlock,
+    };
+
+    let (present, mut own) = (program.blocks * program.threads, own.into_iter());
+    walk_mut(&mut program.steps, &mut |step| {
+        if let Step::Pass(pass) = step
+            && pass.tiling.is_some()
+        {
+            pass.tiling = own.next().map(|own| classes[&(pass.threads(), pass.team())].tiling(own, present));
+        }
+    });
+    if let Some(mut pass) = repeated {
+        let class = Class::of(&pass, slots);
+        pass.tiling = Some(Tiling { is_in_every_block: true, ..class.tiling(class, program.threads) });
+        // Scalars load while it runs.
+        let loads = program.steps.iter().take_while(|step| matches!(step, Step::Assign(_))).count();
+        program.steps.insert(loads, Step::Pass(pass));
+    }
+    program
+}
+
+/// What decides a kernel's numbers of blocks and threads.
+#[derive(Clone, Copy)]
+struct Needs<'a> {
+    passes: &'a [&'a Pass],
+    largest: Class,
+    /// The size of block that a team needs.
+    team: Option<u64>,
+    slots: &'a Slots,
+    processors: u64,
+}
+
+impl Needs<'_> {
+    fn threads(&self) -> u64 {
+        self.largest.threads.max(1)
+    }
+
+    /// For blocks that never meet.
+    fn apart(&self) -> (u64, u64) {
+        let (Self { passes, largest, team, slots, processors }, need) = (*self, self.threads());
+        if team.is_none() && passes.iter().any(|pass| !tally::views(pass, 2 * processors, slots).is_empty()) {
+            return (need.div_ceil(MOST_THREADS).min(2 * processors), MOST_THREADS);
+        }
         let most = match need {
             ..=4096 => 128,
             // Neighbours that share a block share its cache.
@@ -60,51 +113,43 @@ pub(super) fn choose(steps: Vec<Step>, one_block: bool, slots: &Slots, abilities
         };
         let threads = team.unwrap_or(need.next_power_of_two().clamp(WARP, most));
         let each = if need > processors * 1024 { largest.at_a_time() } else { 1 };
-        let fixed = passes(&program.steps).iter().all(|pass| pass.extent().len.as_word().is_some());
-        (need.div_ceil(threads * each).min(if fixed { 1 << 24 } else { 16 * processors }), threads)
-    } else if one_block {
-        let most = match (largest.gathers, largest.is_serial) {
+        let most_blocks = match () {
+            _ if passes.iter().all(|pass| cost::is_throttled(pass, processors)) => {
+                processors * cost::streaming_threads() / threads
+            }
+            _ if passes.iter().all(|pass| pass.extent().len.as_word().is_some()) => 1 << 24,
+            _ => 16 * processors,
+        };
+        (need.div_ceil(threads * each).min(most_blocks), threads)
+    }
+
+    fn in_one_block(&self) -> u64 {
+        let need = self.threads().next_power_of_two();
+        let most = match (self.largest.gathers, self.largest.is_serial) {
             (_, true) => MOST_THREADS,
             (true, false) => 512,
-            (false, false) => (need.next_power_of_two() / 4).max(256),
+            (false, false) => (need / 4).max(256),
         };
-        (1, team.unwrap_or(need.next_power_of_two().clamp(WARP, most)))
-    } else {
+        self.team.unwrap_or(need.clamp(WARP, most))
+    }
+
+    /// For blocks that exchange results: again and again if they are `resident`, and otherwise once.
+    fn meeting(&self, resident: bool) -> (u64, u64) {
+        let (Self { passes, largest, team, slots, processors }, need) = (*self, self.threads());
         let (most, usual) = match resident {
             true => ((1 << processors.ilog2()).min(MOST_MEETING_BLOCKS), if largest.is_ordered { 512 } else { 256 }),
             false => (MOST_MEETING_BLOCKS, 256 * largest.at_a_time()),
         };
-        let lanes = need.min(LANES);
-        let wanted = lanes.div_ceil(usual).max(busy_blocks.min(lanes.div_ceil(2 * WARP))).min(most);
+        let (lanes, busy) =
+            (need.min(LANES), passes.iter().map(|pass| cost::blocks_wanted(pass, slots)).fold(1, u64::max));
+        let wanted = lanes.div_ceil(usual).max(busy.min(lanes.div_ceil(2 * WARP))).min(most);
         let each = if resident || largest.gathers { 1 } else { largest.vector.min(largest.unroll).min(4) };
         let share = if largest.is_ordered { lanes } else { need }.div_ceil(wanted * each).next_power_of_two();
         let threads = team.unwrap_or(share.clamp(wanted.next_power_of_two().max(WARP), MOST_THREADS));
+        let blocks = lanes.div_ceil(threads).min(wanted).next_power_of_two().max(if need > LANES { most } else { 1 });
         // One thread reads each block's result.
-        (
-            lanes
-                .div_ceil(threads)
-                .min(wanted)
-                .next_power_of_two()
-                .max(if need > LANES { most } else { 1 })
-                .min(threads),
-            threads,
-        )
-    };
-    program.scope = match (program.blocks, resident) {
-        (1, _) => Scope::Block,
-        (_, true) => Scope::Grid,
-        (_, false) => Scope::LastBlock,
-    };
-
-    let present = program.blocks * program.threads;
-    walk_mut(&mut program.steps, &mut |step| {
-        if let Step::Pass(pass) = step
-            && pass.tiling.is_some()
-        {
-            pass.tiling = Some(classes[&(pass.threads(), pass.team())].tiling(Class::of(pass, slots), present));
-        }
-    });
-    program
+        (blocks.min(threads), threads)
+    }
 }
 
 impl Class {
@@ -114,10 +159,10 @@ impl Class {
             elements.map(|(view, _)| ((view.slot, view.reach.start), slots.size(view.slot))).collect();
         let by_code = UNROLLED_INSTRUCTIONS / cost::instructions(&pass.calls).max(1) as u64;
         let by_registers = 128 / sizes.values().sum::<u64>().max(1);
-        let is_serial = |call: &Call| matches!(call.work, Work::Kernel(it) if !image::body(it, None).is_ok_and(|it| it.is_harmless));
+        let is_serial = |call: &Call| image::of_call(call).is_some_and(|body| !body.is_ok_and(|it| it.is_harmless));
         Self {
             threads: pass.threads(),
-            is_ordered: pass.reductions().any(|(call, parameter, _)| call.reducer(parameter).exact.is_none()),
+            is_ordered: pass.is_ordered(),
             gathers: pass.operands().any(|operand| matches!(operand, Operand::Slice { .. } | Operand::Row { .. })),
             is_serial: pass.team() > 1 || pass.calls.iter().any(is_serial),
             unroll: if pass.team() > 1 { 1 } else { 1 << by_code.min(by_registers).clamp(1, 8).ilog2() },
@@ -164,7 +209,7 @@ impl Class {
             true => rounds.min(pass.unroll / width).min(4),
             false => self.unroll / width,
         };
-        Tiling { width, groups, depth, is_packed: !self.is_ordered }
+        Tiling { width, groups, depth, is_packed: !self.is_ordered, ..Tiling::PLAIN }
     }
 }
 

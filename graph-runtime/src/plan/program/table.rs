@@ -1,0 +1,121 @@
+//! The table of arguments through which a rolled loop reaches each iteration's own buffers and values.
+//!
+//! A slot stands for a whole column of the table. So a buffer that the kernel writes may appear nowhere else, and no
+//! two of its entries may overlap: each hazard is then one between uses of that slot.
+
+use std::collections::HashMap;
+
+use super::Step;
+use super::roll::Uses;
+use crate::checked::{Operand, Origin, SlotInfo, View};
+use crate::plan::{Home, Slots};
+use crate::term::{Bits, Form, Slot, Term};
+
+/// The alignment of a buffer, which an entry needs too.
+const ALIGNMENT: u64 = 32;
+
+/// What some operands are in each iteration.
+pub(super) struct Column {
+    /// Their positions among the body's operands.
+    positions: Vec<usize>,
+    entries: Vec<Operand>,
+}
+
+fn operands(steps: &[Step]) -> impl Iterator<Item = &Operand> {
+    steps.iter().filter_map(Step::pass).flat_map(|pass| pass.operands())
+}
+
+fn operands_mut(steps: &mut [Step]) -> impl Iterator<Item = &mut Operand> {
+    let passes = steps.iter_mut().filter_map(|step| if let Step::Pass(pass) = step { Some(pass) } else { None });
+    passes.flat_map(|pass| &mut pass.calls).flat_map(|call| &mut call.operands)
+}
+
+/// `operand` as an entry, if a table can hold it.
+fn entry(operand: &Operand, slots: &Slots) -> Option<Operand> {
+    let Some((view, _)) = operand.view() else {
+        return matches!(operand, Operand::Value(term) if matches!(*term.form, Form::Constant(_)))
+            .then(|| operand.clone());
+    };
+    let fits = view.as_fixed().is_some()
+        && view.capacity() > 1
+        && (view.reach.start * slots.size(view.slot)).is_multiple_of(ALIGNMENT)
+        && matches!(slots.home(view.slot), Home::Bound | Home::Nowhere)
+        && !slots.is_pinned(view.slot);
+    fits.then(|| Operand::Slice { view: view.clone(), writes: false })
+}
+
+/// How many of the first `iterations` differ only in what a table can hold.
+pub(super) fn count_alike(iterations: &[Vec<Step>], slots: &Slots) -> usize {
+    let blank = |iteration: &Vec<Step>| {
+        let (mut blank, mut types) = (iteration.clone(), Vec::new());
+        for operand in operands_mut(&mut blank).filter(|operand| entry(operand, slots).is_some()) {
+            if let Operand::Value(term) = operand {
+                *term = Term::constant(term.ty, Bits::zero(term.ty.size()));
+            } else if let Some(view) = operand.view_mut() {
+                types.push(slots.info(view.slot).ty);
+                *view = View::fixed(Slot(usize::MAX), 0..view.capacity());
+            }
+        }
+        (blank, types)
+    };
+    let first = blank(&iterations[0]);
+    iterations.iter().take_while(|iteration| blank(iteration) == first).count()
+}
+
+/// The columns in which alike `iterations` differ, if slots can stand for them.
+pub(super) fn columns(iterations: &[Vec<Step>], uses: &Uses, slots: &Slots) -> Option<Vec<Column>> {
+    let rows: Vec<Vec<_>> = iterations.iter().map(|it| operands(it).map(|it| entry(it, slots)).collect()).collect();
+    let mut columns = Vec::<Column>::new();
+    for position in (0..rows[0].len()).filter(|&at| rows.iter().any(|row| row[at] != rows[0][at])) {
+        let entries = rows.iter().map(|row| row[position].clone()).collect::<Option<Vec<_>>>()?;
+        match columns.iter_mut().find(|column| column.entries == entries) {
+            Some(column) => column.positions.push(position),
+            None => columns.push(Column { positions: vec![position], entries }),
+        }
+    }
+
+    let mut written = HashMap::<Slot, (usize, Vec<&View>)>::new();
+    for column in &columns {
+        for (view, _) in column.entries.iter().filter_map(Operand::view).filter(|(view, _)| uses[&view.slot].1) {
+            let (count, views) = written.entry(view.slot).or_default();
+            *count += column.positions.len();
+            views.push(view);
+        }
+    }
+    let is_apart = written.into_iter().all(|(slot, (count, mut views))| {
+        views.sort_by_key(|view| view.reach.start);
+        count == uses[&slot].0 && views.windows(2).all(|pair| pair[0].reach.end <= pair[1].reach.start)
+    });
+    is_apart.then_some(columns)
+}
+
+/// Makes `body`, which is the first iteration, take the `columns`' entries from the `row` of their table.
+pub(super) fn apply(body: &mut Vec<Step>, columns: Vec<Column>, row: Term, slots: &mut Slots) {
+    let mut operands: Vec<_> = operands_mut(body).collect();
+    let mut picked = Vec::new();
+    for Column { positions, mut entries } in columns {
+        let slot = match &entries[0] {
+            Operand::Value(term) => {
+                slots.add(SlotInfo { ty: term.ty, len: 1, origin: Origin::Temporary, label: None }, Home::Uniform)
+            }
+            entry => {
+                let (view, _) = entry.view().expect("an entry is a value or a view");
+                slots.add(SlotInfo { len: view.capacity(), ..slots.info(view.slot) }, Home::Picked)
+            }
+        };
+        let is_written = positions.iter().any(|&at| operands[at].view().is_some_and(|(_, writes)| writes));
+        for entry in &mut entries {
+            if let Operand::Slice { writes, .. } = entry {
+                *writes = is_written;
+            }
+        }
+        for at in positions {
+            match operands[at].view_mut() {
+                Some(view) => *view = View::fixed(slot, 0..view.capacity()),
+                None => *operands[at] = Operand::Value(Term::scalar(slots.info(slot).ty, slot)),
+            }
+        }
+        picked.push((slot, entries));
+    }
+    body.insert(0, Step::Pick { row, columns: picked });
+}
