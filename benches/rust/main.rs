@@ -24,7 +24,12 @@ fn main() -> Result<()> {
     let device = Device::best()?;
     eprintln!("device: {}", device.name());
     if options.reports.is_empty() {
-        return for_each_case(&device, &options, if options.explain { explain } else { measure });
+        let visit = match (options.explain, options.profile) {
+            (true, _) => explain,
+            (_, true) => profile,
+            _ => measure,
+        };
+        return for_each_case(&device, &options, visit);
     }
     options.reports.iter().try_for_each(|report| report.run(&device, &options))
 }
@@ -76,5 +81,13 @@ fn explain(device: &Device, case: Case, schedule: Schedule, options: &Options) -
     if options.ptx {
         println!("{}", graph.ptx(device.abilities(), schedule)?.join("\n"));
     }
+    Ok(())
+}
+
+fn profile(device: &Device, case: Case, schedule: Schedule, _: &Options) -> Result<()> {
+    let mut workload = workloads::new(device, case)?;
+    let mut executable = workload.graph()?.instantiate_with(device, schedule)?;
+    workloads::resetter(device, &mut *workload)?.launch()?.wait()?;
+    println!("== {case}, {schedule}\n{}", executable.profile()?);
     Ok(())
 }

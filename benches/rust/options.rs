@@ -27,6 +27,9 @@ pub struct Options {
     /// Print each case's plan instead
     #[arg(long, conflicts_with = "reports")]
     pub explain: bool,
+    /// Print each case's profile instead
+    #[arg(long, conflicts_with_all = ["reports", "explain"])]
+    pub profile: bool,
     /// With the plan, print the PTX of its kernels
     #[arg(long, requires = "explain")]
     pub ptx: bool,

@@ -15,7 +15,7 @@ const WARPS: usize = THREADS / Warp::SIZE;
 const CHUNK: usize = 8;
 /// The positions that a thread has in flight.
 const BATCH: usize = 4;
-/// For each thread, the sum of its weights and its weighted sums.
+/// For each thread, its weighted sums and the sum of its weights.
 const PARTS: usize = (1 + CHUNK) * THREADS;
 
 /// `y = softmax(q Kᵀ / sqrt(size)) V` for each head, where a row of `q` and `y` is one head of `size` values.
@@ -33,7 +33,8 @@ pub fn attention<T: Stored>(
     q: Row<f32>,
     keys: &[T],
     values: &[T],
-    y: RowMut<f32>, parts: Shared<f32, PARTS>,
+    y: RowMut<f32>,
+    parts: Shared<f32, PARTS>,
 ) {
     let (size, first) = (q.len(), head.get() / group * q.len());
     assert!((y.width() == size) & (values.len() == keys.len()), "the arguments differ in size");
@@ -50,16 +51,24 @@ type Parts<'a> = Shared<'a, f32, PARTS, Block<THREADS>>;
 
 /// Brings the threads' sums to one scale, and adds them up: within each warp, and then across the warps.
 #[inline(always)]
-fn combine<const N: usize>(block: Block<THREADS>, own: Running, mut parts: Parts, mut y: RowMut<f32, Block<THREADS>>) {
+fn combine<const N: usize>(
+    block: Block<THREADS>,
+    own: Running<N>,
+    mut parts: Parts,
+    mut y: RowMut<f32, Block<THREADS>>,
+) {
     let (lanes, scale) = ((y.width() / N).next_power_of_two(), exp(own.top - block.max(own.top)));
+    let [total] = sums_over(block.warp(), lanes, Warp::SIZE, [own.total * scale]);
     let sums = sums_over(block.warp(), lanes, Warp::SIZE, own.sums.map(|sum| sum * scale));
     // An index that is not a constant would take the array out of registers.
-    let parts = parts.write(block, |at| (0..=N).fold(0.0, |found, part| if at / THREADS == part { sums[part] } else { found }));
+    let parts = parts
+        .write(block, |at| (0..N).fold(total, |found, part| if at / THREADS == part { sums[part] } else { found }));
     for (at, y) in y.own() {
         // Any thread with this chunk will do, and different ones are in different banks.
         let lane = (at / N + lanes * (at % N)) % Warp::SIZE;
-        let sum = |part: usize| (0..WARPS).fold(0.0, |sum, warp| sum + parts.get(part * THREADS + warp * Warp::SIZE + lane));
-        *y = sum(1 + at % N) / sum(0);
+        let sum =
+            |part: usize| (0..WARPS).fold(0.0, |sum, warp| sum + parts.get(part * THREADS + warp * Warp::SIZE + lane));
+        *y = sum(at % N) / sum(CHUNK);
     }
 }
 
@@ -73,45 +82,49 @@ struct Cache<'a, T> {
 }
 
 /// A softmax over some positions.
-struct Running {
+struct Running<const N: usize> {
     /// The greatest score, to which the weights are relative.
     top: f32,
-    /// The sum of the weights, then the weighted sums of the chunk's values.
-    sums: [f32; 1 + CHUNK],
+    /// The sum of the weights.
+    total: f32,
+    /// The weighted sums of the chunk's values.
+    sums: [f32; N],
 }
 
 /// Goes through this thread's positions, with chunks of `N` values.
 #[inline(always)]
-fn attend<T: Stored, const N: usize>(block: Block<THREADS>, q: &[f32], cache: Cache<T>) -> Running {
+fn attend<T: Stored, const N: usize>(block: Block<THREADS>, q: &[f32], cache: Cache<T>) -> Running<N> {
     let (warp, positions, factor) = (block.warp(), cache.keys.len() / cache.width, 1.0 / math::sqrt(q.len() as f32));
     let (q, keys) = (q.as_chunks::<N>().0, cache.keys.as_chunks::<N>().0);
     let values = &cache.values.as_chunks::<N>().0[..keys.len()];
     assert!((1..=Warp::SIZE).contains(&q.len()), "a head's size must be a multiple of 8 up to 256, or at most 32");
-    assert!(!keys.is_empty());
+    // Addresses take a third of the instructions in 32 bits.
+    assert!((1..1 << 31).contains(&keys.len()), "the cache is too long");
     let lanes = q.len().next_power_of_two();
     let (lane, at_once) = (warp.rank() % lanes, Warp::SIZE / lanes);
     let chunk = lane.min(q.len() - 1);
-    let q = q[chunk].map(|q| q * if lane == chunk { factor } else { 0.0 });
+    let (q, factor) = (q[chunk], if lane == chunk { factor } else { 0.0 });
 
-    let mut running = Running { top: f32::MIN, sums: [0.0; 1 + CHUNK] };
+    let mut running = Running { top: f32::MIN, total: 0.0, sums: [0.0; N] };
     let mut start = block.rank() / Warp::SIZE * BATCH * at_once;
     while start < positions {
         let position = |round: usize| start + round * at_once + warp.rank() / lanes;
-        let at = |round| (position(round) * (cache.width / N) + cache.first / N + chunk).min(keys.len() - 1);
+        let at = |round| {
+            ((position(round) * (cache.width / N) + cache.first / N + chunk) as u32).min(keys.len() as u32 - 1) as usize
+        };
         let rows: [_; BATCH] = from_fn(|round| (keys[at(round)], values[at(round)]));
         let products = rows.map(|(key, _)| (0..N).fold(0.0, |sum, at| math::mul_add(q[at], key[at].widen(), sum)));
-        let scores = sums_over(warp, 1, lanes, products);
-        let scores: [_; BATCH] = from_fn(|round| if position(round) < positions { scores[round] } else { f32::LOWEST });
+        let scores = sums_over(warp, 1, lanes, products.map(|product| product * factor));
+        let scores: [_; BATCH] =
+            from_fn(|round| if (position(round) as u32) < positions as u32 { scores[round] } else { f32::LOWEST });
 
         let top = scores.into_iter().fold(running.top, f32::max);
         let kept = exp(running.top - top);
-        running = Running { top, sums: running.sums.map(|sum| sum * kept) };
+        running = Running { top, total: running.total * kept, sums: running.sums.map(|sum| sum * kept) };
         for round in 0..BATCH {
             let weight = exp(scores[round] - top);
-            running.sums[0] += weight;
-            (0..N).for_each(|at| {
-                running.sums[1 + at] = math::mul_add(weight, rows[round].1[at].widen(), running.sums[1 + at])
-            });
+            running.total += weight;
+            running.sums = from_fn(|at| math::mul_add(weight, rows[round].1[at].widen(), running.sums[at]));
         }
         start += WARPS * BATCH * at_once;
     }
@@ -123,8 +136,7 @@ fn attend<T: Stored, const N: usize>(block: Block<THREADS>, q: &[f32], cache: Ca
 fn sums_over<const N: usize>(warp: Warp, low: usize, high: usize, mut values: [f32; N]) -> [f32; N] {
     let mut mask = low;
     while mask < high {
-        let others = warp.shuffle_xor(values, mask);
-values = from_fn(|at| values[at] + others[at]);
+        values = values.map(|value| value + warp.shuffle_xor(value, mask));
         mask *= 2;
     }
     values

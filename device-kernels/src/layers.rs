@@ -41,8 +41,12 @@ pub fn layer_norm<T: Stored>(block: Block, epsilon: f32, x: Row<f32>, gain: &[T]
         (x.len() == width) & (gain.len() == width) & (shift.len() == width),
         "the rows and weights differ in width"
     );
-    let centre = mean(block, width, |at| x[at]);
-    let scale = inverse_rms(block, width, epsilon, |at| x[at] - centre);
+    // Measured from one of the values, the variance survives the subtraction, so one reduction serves.
+    let origin = x.first().copied().unwrap_or(0.0);
+    let add = |[sum, squares]: [f32; 2], x: f32| [sum + x, math::mul_add(x, x, squares)];
+    let sums = block.reduce::<Both>(block.share(width).map(|at| x[at] - origin).fold([0.0; 2], add));
+    let [mean, mean_square] = sums.map(|sum| sum * (1.0 / width as f32));
+    let (centre, scale) = (origin + mean, 1.0 / math::sqrt(math::mul_add(-mean, mean, mean_square).max(0.0) + epsilon));
     y.own().for_each(|(at, y)| *y = math::mul_add((x[at] - centre) * scale, gain[at].widen(), shift[at].widen()));
 }
 
@@ -51,18 +55,22 @@ pub fn layer_norm<T: Stored>(block: Block, epsilon: f32, x: Row<f32>, gain: &[T]
 pub fn rms_norm<T: Stored>(block: Block, epsilon: f32, x: Row<f32>, gain: &[T], mut y: RowMut<f32>) {
     let width = y.width();
     assert!((x.len() == width) & (gain.len() == width), "the rows and weights differ in width");
-    let scale = inverse_rms(block, width, epsilon, |at| x[at]);
+    let squares = block.sum(block.share(width).fold(0.0, |sum, at| math::mul_add(x[at], x[at], sum)));
+    let scale = 1.0 / math::sqrt(squares * (1.0 / width as f32) + epsilon);
     y.own().for_each(|(at, y)| *y = x[at] * scale * gain[at].widen());
 }
 
-#[inline(always)]
-fn mean(block: Block, len: usize, value: impl Fn(usize) -> f32) -> f32 {
-    block.sum(block.share(len).fold(0.0, |sum, at| sum + value(at))) * (1.0 / len as f32)
-}
+/// Two sums at once.
+struct Both;
 
-#[inline(always)]
-fn inverse_rms(block: Block, len: usize, epsilon: f32, value: impl Fn(usize) -> f32) -> f32 {
-    1.0 / math::sqrt(mean(block, len, |at| value(at) * value(at)) + epsilon)
+impl Reduction for Both {
+    type Value = [f32; 2];
+    const IDENTITY: [f32; 2] = [0.0; 2];
+
+    #[inline(always)]
+    fn combine(a: [f32; 2], b: [f32; 2]) -> [f32; 2] {
+        [a[0] + b[0], a[1] + b[1]]
+    }
 }
 
 /// GELU in its tanh form, as GPT-2 has it.

@@ -22,6 +22,7 @@ pub mod macro_support;
 mod memory;
 mod param;
 mod plan;
+mod profile;
 mod ptx;
 mod site;
 mod term;
@@ -41,4 +42,5 @@ pub use graph::{
 pub use memory::{Buffer, HostBuffer, Scalar, Storage};
 pub use param::Param;
 pub use plan::Schedule;
+pub use profile::{Profile, ProfileRow};
 pub use site::Site;

@@ -46,6 +46,11 @@ impl Site {
         self.description().action
     }
 
+    /// `name = action`, or the action alone.
+    pub(crate) fn title(self) -> String {
+        self.name().map_or_else(|| self.action().to_owned(), |name| format!("{name} = {}", self.action()))
+    }
+
     /// Where the statement is written.
     pub fn location(self) -> &'static Location<'static> {
         self.description().location

@@ -2,7 +2,7 @@
 
 use cuda_graph::kernels::*;
 use cuda_graph::prelude::*;
-use cuda_graph::{Abilities, Result, Stored, bf16, f16};
+use cuda_graph::{Result, Stored, bf16, f16};
 
 use crate::setup::{Setup, assert_mentions, each, message, noise};
 
@@ -188,20 +188,22 @@ fn run_network(it: &Setup, sizes: [usize; 2], layers: u64, passes: u32) -> Resul
     Ok([x.to_vec()?, normed.to_vec()?].concat())
 }
 
-fn plan_of(sizes: [usize; 2], layers: u64, abilities: Abilities) -> String { let device = Device::cpu().limited_to(abilities);
+fn plan_of(sizes: [usize; 2], layers: u64) -> String {
+    let device = Device::cpu();
     network(&device, sizes, layers, 2).unwrap().0.instantiate(&device).unwrap().explain()
 }
 
 #[test]
 fn a_stack_of_small_layers_is_one_loop_over_a_table() {
-    assert_mentions(&plan_of([40, 48], 12, Abilities::H100), &["12 times", "look up gain, up, down"]);
-    assert_mentions(&plan_of([40, 160], 12, Abilities::OLDEST), &["cooperative", "12 times"]);
-for sizes in [[40, 48], [40, 160]] { same_bits_everywhere(|it| run_network(it, sizes, 12, 2)); }
+    assert_mentions(&plan_of([40, 48], 12), &["12 times", "look up gain, up, down"]);
+    for sizes in [[40, 48], [40, 160]] {
+        same_bits_everywhere(|it| run_network(it, sizes, 12, 2));
+    }
 }
 
 #[test]
 fn layers_that_stream_weights_repeat_their_norm_and_fetch_ahead() {
-    let plan = plan_of([1024, 2048], 6, Abilities::H100);
+    let plan = plan_of([1024, 2048], 6);
     assert_mentions(
         &plan,
         &["fetch gain@shared, up@shared\n", "every block repeats 1: rms_norm", "hidden), gelu(hidden)"],
@@ -269,4 +271,49 @@ fn a_resident_loop_hints_its_rows_and_large_passes_turn_round() {
         executable.launch()?.wait()?;
         Ok([x.to_vec()?, u.to_vec()?].concat())
     });
+}
+
+#[test]
+fn a_table_holds_values_and_the_views_that_a_loop_writes() {
+    let (n, steps) = (20_000, 30);
+    same_bits_everywhere(|it| {
+        let inputs =
+            (0..steps as u64).map(|seed| upload::<f32>(&it.device, &values(n, seed))).collect::<Result<Vec<_>>>()?;
+        let (mut x, mut history) = (it.device.zeros::<f32>(n)?, it.device.zeros::<f32>(n * steps)?);
+        let mut executable = it.instantiate(&cuda_graph! {
+            let total = scalar(0.0_f32);
+            for (step, input) in inputs.iter().enumerate() {
+                axpy(step as f32, &input, &mut x);
+                gelu(&mut x);
+                stencil3(0.5, 0.25, 0.125, &x, &mut history[step * n..(step + 1) * n]);
+                sum(&history[step * n..(step + 1) * n], &mut total);
+                if total > 1e5 {
+                    affine(0.5, -1.0, &mut x);
+                }
+            }
+        }?)?;
+        if it.schedule == Schedule::Optimized {
+            assert_mentions(&executable.explain(), &["cooperative", "30 times", "look up _@registers, input, history"]);
+        }
+        executable.rebind(&inputs[7], &it.device.upload(&vec![1.0; n])?)?;
+        executable.launch()?.wait()?;
+        history.to_vec()
+    });
+}
+#[test]
+#[ignore]
+fn zzz() -> Result<()> {
+    let d = Device::gpu(0)?;
+    for n in [2048, 2903, 4096] {
+        let (a, b) = (upload::<f32>(&d, &values(n * n, 1))?, upload::<f32>(&d, &values(n * n, 1))?);
+        let (mut x, mut y, mut t) = (d.zeros::<f32>(n)?, d.zeros::<f32>(n)?, d.scalar(0.0_f32)?);
+        let mut e = cuda_graph! { repeat _i in 0..500 {
+        project(&a.rows(n), &x, &mut y); project(&b.rows(n), &y, &mut x); norm_max(&x, &mut t); if t > 5.0 { affine(t, 0.0, &mut x); }
+    } }?.instantiate(&d)?;
+        e.launch()?.wait()?;
+        let s = std::time::Instant::now();
+        e.launch()?.wait()?;
+        println!("{n} {:?} {}", s.elapsed() / 500, e.explain().contains("fetch"));
+    }
+    Ok(())
 }

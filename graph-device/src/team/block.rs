@@ -1,4 +1,4 @@
-use super::{Sealed, Team, Warp};
+use super::{Sealed, Team, Warp, volatile};
 use crate::abi::{BLOCK_SCRATCH, Link};
 use crate::{Number, Pod, Reduction};
 
@@ -32,11 +32,11 @@ impl<const SIZE: usize> Block<SIZE> {
         self.sync();
         if posts {
             // SAFETY: there is a place for each of at most 32 warps, and the barriers keep readers away.
-            unsafe { places.add(self.rank / Warp::SIZE).write_volatile(value) };
+            unsafe { volatile::store(places.add(self.rank / Warp::SIZE), value) };
         }
         self.sync();
         // SAFETY: the place is in range, and any bits are a `Pod`.
-        unsafe { places.add(from % 32).read_volatile() }
+        unsafe { volatile::load(places.add(from % 32)) }
     }
 
     /// The value that the last thread of warp number `lane` holds, counted modulo the number of warps.

@@ -6,6 +6,7 @@
 mod block;
 mod shared;
 mod thread;
+mod volatile;
 mod warp;
 
 pub use block::Block;

@@ -1,6 +1,6 @@
 use core::marker::PhantomData;
 
-use super::Team;
+use super::{Team, volatile};
 use crate::Pod;
 
 /// `N` values in memory that a team shares. The call passes nothing for it, and `#[kernel]` fills in `Owner`.
@@ -23,7 +23,7 @@ impl<T: Pod, const N: usize, Owner: Team> Shared<'_, T, N, Owner> {
         team.sync();
         for at in team.share(N) {
             // SAFETY: the position is in range and is this rank's, and the barriers keep readers away.
-            unsafe { self.first.add(at).write_volatile(value(at)) };
+            unsafe { volatile::store(self.first.add(at), value(at)) };
         }
         team.sync();
         SharedValues { first: self.first, marker: PhantomData }
@@ -44,6 +44,6 @@ impl<T: Pod, const N: usize> SharedValues<'_, T, N> {
     pub fn get(self, at: usize) -> T {
         assert!(at < N, "position {at} is outside shared memory of length {N}");
         // SAFETY: the position is in range, and any bits are a `Pod`.
-        unsafe { self.first.add(at).read_volatile() }
+        unsafe { volatile::load(self.first.add(at)) }
     }
 }

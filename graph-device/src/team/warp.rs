@@ -18,11 +18,16 @@ impl Warp {
     /// The value of the thread with rank `from`, modulo 32. Each thread may name another.
     #[inline(always)]
     pub fn shuffle<T: Pod>(self, mut value: T, from: usize) -> T {
-        for bytes in bytemuck::bytes_of_mut(&mut value).chunks_mut(4) {
+        let exchange = |word: &mut [u8; 4]| {
+            *word = self.link.shuffle(u32::from_ne_bytes(*word), (from % Self::SIZE) as u32).to_ne_bytes()
+        };
+        let (words, rest) = bytemuck::bytes_of_mut(&mut value).as_chunks_mut();
+        words.iter_mut().for_each(exchange);
+        if !rest.is_empty() {
             let mut word = [0; 4];
-            word[..bytes.len()].copy_from_slice(bytes);
-            word = self.link.shuffle(u32::from_ne_bytes(word), (from % Self::SIZE) as u32).to_ne_bytes();
-            bytes.copy_from_slice(&word[..bytes.len()]);
+            word[..rest.len()].copy_from_slice(rest);
+            exchange(&mut word);
+            rest.copy_from_slice(&word[..rest.len()]);
         }
         value
     }

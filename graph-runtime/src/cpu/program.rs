@@ -4,6 +4,8 @@
 //! with its own lanes and its own copy of the uniform scalars, and each runs from one barrier to the next in one go.
 
 use std::cell::Cell;
+use std::sync::LazyLock;
+use std::time::Instant;
 
 use corosensei::{Coroutine, CoroutineResult};
 use smallvec::SmallVec;
@@ -11,9 +13,10 @@ use smallvec::SmallVec;
 use super::pass::{self, Partial};
 use super::{Aligned, Launch, pointer};
 use crate::bindings::broke;
-use crate::checked::{Assign, Operand};
+use crate::checked::{Assign, Operand, View};
 use crate::plan::Home;
 use crate::plan::program::{self, Program, Scope, Step};
+use crate::plan::stamps::MARK_BITS;
 use crate::term::{Bits, Inputs, Slot, Term};
 use crate::{Error, Result};
 
@@ -147,7 +150,8 @@ impl<'a> Crew<'a> {
                         .iter()
                         .for_each(|decision| self.conditions[decision.condition.0].set(value(decision.when)));
                 }
-                Step::Decide { .. } | Step::Fetch(_) | Step::Wait => {}
+                Step::Stamp { log, mark } if self.is_first => self.stamp(log, *mark),
+                Step::Decide { .. } | Step::Stamp { .. } | Step::Fetch(_) | Step::Wait => {}
             }
         }
         Ok(())
@@ -166,6 +170,16 @@ impl<'a> Crew<'a> {
                 Operand::Value(term) => self.store(*slot, 0, &term.evaluate(self).expect("a constant breaks no rule")),
                 _ => unreachable!("a table holds slices and values"),
             }
+        }
+    }
+
+    fn stamp(&self, log: &View, mark: u64) {
+        static START: LazyLock<Instant> = LazyLock::new(Instant::now);
+        let count = self.load(log.slot, log.reach.start, 8).word() + 1;
+        self.store(log.slot, log.reach.start, &count.to_le_bytes());
+        if count < log.capacity() {
+            let word = (START.elapsed().as_nanos() as u64) << MARK_BITS | mark;
+            self.store(log.slot, log.reach.start + count, &word.to_le_bytes());
         }
     }
 

@@ -1,6 +1,7 @@
 //! A graph that is ready to launch.
 
 mod change;
+mod inspect;
 mod launch;
 mod runner;
 
@@ -15,8 +16,8 @@ use crate::bindings::{Binding, Bindings};
 use crate::cuda::Shared;
 use crate::device::{outside_closures, refuse_in_closure};
 use crate::health::Health;
-use crate::plan::{Plan, Task};
-use crate::{Abilities, Device, Graph, Result, Schedule};
+
+use crate::{Device, Graph, Result, Schedule};
 
 /// A [`Graph`] that has been planned and compiled for a device. It keeps its buffers and closures alive.
 ///
@@ -82,32 +83,12 @@ impl Graph {
             stats: Stats { instantiations: 1, allocations: 1, ..Stats::default() },
         })
     }
-
-    /// The PTX of each kernel that a GPU with these `abilities` would run. This needs no GPU.
-    pub fn ptx(&self, abilities: Abilities, schedule: Schedule) -> Result<Vec<String>> {
-        let plan = Plan::new(&self.checked, schedule, abilities.least(abilities));
-        let writer = crate::ptx::Writer::new(&plan);
-        let programs =
-            plan.nodes().into_iter().filter_map(|node| if let Task::Kernel(it) = &node.task { Some(it) } else { None });
-        programs.map(|program| Ok(writer.kernel(program)?.text)).collect()
-    }
 }
 
 impl Executable {
     /// What it has done so far.
     pub fn stats(&self) -> Stats {
         self.stats
-    }
-
-    /// The plan as text: its nodes, what each kernel fuses, and where the barriers are.
-    pub fn explain(&self) -> String {
-        self.runner().plan.to_string()
-    }
-
-    /// The driver's graph, to inspect, or `None` on the CPU device and under [`Schedule::Eager`]. It is valid until
-    /// the executable is changed or dropped.
-    pub fn driver_graph(&self) -> Option<cudarc::driver::sys::CUgraph> {
-        self.runner().driver_graph()
     }
 
     fn runner(&self) -> &Runner {

@@ -9,7 +9,8 @@ use super::flow::Flow;
 use super::items::{Item, Items};
 use super::line::{self, Line, Port};
 use super::narrow::{self, Known};
-use super::ranges::Range; use super::{pointers, route, unroll};
+use super::ranges::Range;
+use super::{pointers, route, unroll};
 
 /// The ways to write a body.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -34,8 +35,8 @@ pub(crate) struct Body {
     pub instructions: usize,
     pub can_panic: bool,
     pub has_loop: bool,
-/// Whether it divides integers, which a constant divisor makes several times faster.
-pub divides: bool,
+    /// Whether it divides integers, which a constant divisor makes several times faster.
+    pub divides: bool,
     /// Whether it always ends and writes only its ports, so that running it on bad data does no harm.
     pub is_harmless: bool,
     /// The parameters whose pointer it uses other than in traced accesses.
@@ -61,13 +62,21 @@ impl Body {
         let flow = Flow::of(&lines);
         let (instructions, is_harmless, flat) = (flow.instructions(), flow.is_harmless(), flow.flatten());
         let (can_panic, has_loop) = (lines.iter().any(|line| matches!(line, Line::Leave)), flow.has_loop());
-        let divides = lines.iter().filter_map(Line::code).any(|it| matches!(&*it.operation, "div" | "rem") && !it.qualifiers.contains(".f"));
-Self { lines, flat, divides, items, instructions, can_panic, has_loop, is_harmless, leaked }
+        let divides = lines
+            .iter()
+            .filter_map(Line::code)
+            .any(|it| matches!(&*it.operation, "div" | "rem") && !it.qualifiers.contains(".f"));
+        Self { lines, flat, divides, items, instructions, can_panic, has_loop, is_harmless, leaked }
     }
 
     /// The same for calls in which some ports are within these ranges.
     pub(super) fn with_constants(&self, constants: &[(Port, Range)]) -> Option<Self> {
         unroll::specialize(&self.lines, constants).map(|lines| Self::of(lines, self.items, self.leaked.clone()))
+    }
+
+    /// Whether a function that it calls has a barrier, which then counts on the whole block.
+    pub fn syncs_in_calls(&self) -> bool {
+        self.items.iter().any(|item| matches!(item, Item::Function { code, .. } if code.contains("barrier.sync")))
     }
 
     pub fn prints(&self) -> bool {
@@ -127,5 +136,4 @@ Self { lines, flat, divides, items, instructions, can_panic, has_loop, is_harmle
         let mut accesses = self.lines.iter().filter_map(Line::code).filter(|code| code.through == Some(parameter));
         !self.leaked.contains(&parameter) && accesses.all(|it| it.operation == "st")
     }
-
 }

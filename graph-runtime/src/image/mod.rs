@@ -28,7 +28,8 @@ pub(crate) use route::ROUTE;
 use smallvec::SmallVec;
 
 use crate::checked::{Call, Operand, Work};
-use crate::term::Term; use crate::{Error, Result};
+use crate::term::Term;
+use crate::{Error, Result};
 
 /// How many bodies that were written out for their row widths are kept.
 const MOST_SPECIALIZED: usize = 256;
@@ -93,9 +94,12 @@ fn constants(call: &Call, body: &Body) -> Constants {
         Operand::Slice { view, .. } => Some((Port { parameter, word: 1 }, view.len.as_word().filter(is_a_width)?)),
         _ => Some((Port { parameter, word: 1 }, width(operand)?)),
     };
-    let mut constants: Constants = call.operands.iter().enumerate().filter_map(constant).map(|(port, value)| (port, [value; 2])).collect();
-if !constants.is_empty() && call.team() > 1 { constants.push((Port { parameter: RANK, word: 0 }, [0, call.team() - 1])); }
-constants
+    let mut constants: Constants =
+        call.operands.iter().enumerate().filter_map(constant).map(|(port, value)| (port, [value; 2])).collect();
+    if !constants.is_empty() && call.team() > 1 {
+        constants.push((Port { parameter: RANK, word: 0 }, [0, call.team() - 1]));
+    }
+    constants
 }
 
 /// The value of a constant that is an integer of at least 32 bits, and at most [`SMALL`].

@@ -34,7 +34,9 @@ impl<'a> Ranges<'a> {
     pub fn run(&mut self, line: &'a Line, constants: &[(Port, Range)]) {
         let range = match line {
             Line::In(_, port) => constants.iter().find(|it| it.0 == *port).map(|it| it.1),
-            Line::Code(code) if code.guard.is_empty() => self.result(code).or_else(|| self.real(code).map(|it| [it.to_bits().into(); 2])),
+            Line::Code(code) if code.guard.is_empty() => {
+                self.result(code).or_else(|| self.real(code).map(|it| [it; 2]))
+            }
             _ => None,
         };
         self.forget(line);
@@ -43,17 +45,22 @@ impl<'a> Ranges<'a> {
         }
     }
 
-    /// The result of one of the slow operations on constants of `f32`, such as the inverse of a width.
-fn real(&self, code: &Instruction) -> Option<f32> {
-let source = |at: usize| Some(f32::from_bits(self.value(code.sources()[at])? as u32));
-let result = match (&*code.operation, &*code.qualifiers) {
-("cvt", ".rn.f32.u32" | ".rn.f32.u64") => self.value(code.sources()[0])? as f32,
-("rcp", ".rn.f32") => 1.0 / source(0)?,
-("sqrt", ".rn.f32") => source(0)?.sqrt(),
-_ => return None, };
-result.is_finite().then_some(result) }
+    /// The bits of one of the slow operations on constants of `f32`, such as the inverse of a width.
+    fn real(&self, code: &Instruction) -> Option<u64> {
+        let source = self.value(code.sources().first()?)?;
+        let single = |value: f32| value.is_finite().then(|| value.to_bits().into());
 
-fn result(&self, code: &Instruction) -> Option<Range> {
+        match (&*code.operation, &*code.qualifiers) {
+            ("cvt", ".rn.f32.u32" | ".rn.f32.u64") => single(source as f32),
+
+            ("rcp", ".rn.f32") => single(1.0 / f32::from_bits(source as u32)),
+
+            ("sqrt", ".rn.f32") => single(f32::from_bits(source as u32).sqrt()),
+            _ => None,
+        }
+    }
+
+    fn result(&self, code: &Instruction) -> Option<Range> {
         let qualifiers: Vec<_> = code.qualifiers.split('.').skip(1).collect();
         let ty = qualifiers.last()?;
         let (mask, sources) = (mask(ty)?, code.sources());
@@ -76,10 +83,12 @@ fn result(&self, code: &Instruction) -> Option<Range> {
             ("mov", [_], a, None) => a,
             ("cvt", [to, _], ..) => natural(0).filter(|range| self::mask(to).is_some_and(|it| range[1] <= it / 2))?,
             ("clz", _, [a, most], _) if a == most => [(a.leading_zeros() - mask.leading_zeros()).into(); 2],
-("popc", _, [a, most], _) if a == most => [a.count_ones().into(); 2],
-("neg", [_], [a, most], _) if a == most => [a.wrapping_neg() & mask; 2],
-("rem", _, [a, _], Some([b, _])) if natural(0)? == [a; 2] && natural(1)? == [b; 2] => [a.checked_rem(b)?; 2],
-("not", [_], a, _) => [mask - a[1], mask - a[0]],
+            ("popc", _, [a, most], _) if a == most => [a.count_ones().into(); 2],
+            ("neg", [_], [a, most], _) if a == most => [a.wrapping_neg() & mask; 2],
+            ("rem", _, [a, _], Some([b, _])) if natural(0)? == [a; 2] && natural(1)? == [b; 2] => {
+                [a.checked_rem(b)?; 2]
+            }
+            ("not", [_], a, _) => [mask - a[1], mask - a[0]],
             ("add", [_], a, Some(b)) => within(a[0].wrapping_add(b[0]), span(a, b)?)?,
             ("sub", [_], a, Some(b)) => within(a[0].wrapping_sub(b[1]), span(a, b)?)?,
             ("mul", ["lo", _], a, Some(b)) => product(a, b)?,
@@ -149,7 +158,8 @@ mod tests {
         ("sub.s16", |a, b| Some(a.wrapping_sub(b))),
         ("mul.lo.s16", |a, b| Some(a.wrapping_mul(b))),
         ("div.u16", u16::checked_div),
-        ("rem.u16", u16::checked_rem), ("div.s16", |a, b| (a as i16).checked_div(b as i16).map(|it| it as u16)),
+        ("rem.u16", u16::checked_rem),
+        ("div.s16", |a, b| (a as i16).checked_div(b as i16).map(|it| it as u16)),
         ("shl.b16", |a, b| Some(a.unbounded_shl(b.into()))),
         ("shr.u16", |a, b| Some(a.unbounded_shr(b.into()))),
         ("shr.s16", |a, b| Some((a as i16).unbounded_shr(b.into()) as u16)),

@@ -10,15 +10,18 @@ use indexmap::IndexMap;
 use super::program::{Fetch, Pass, Program, Scope, Step, Tiling};
 use super::{Home, Node, Slots, Task, cost};
 use crate::Abilities;
-use crate::checked::{Operand, Origin, View};
+use crate::checked::{Access, Operand, Origin, View};
 use crate::term::{Form, Slot};
 
 /// Adds the waits of the kernels in `block` that start early, and the fetches of all.
 pub(super) fn fetch(block: &mut [Node], slots: &Slots, abilities: Abilities) {
     let touched: HashSet<_> = block.iter().flat_map(Node::slots).collect();
-    let is_cold = touched.into_iter().map(|slot| slots.info(slot).bytes() as f64).sum::<f64>() > cost::CACHE_BYTES;
-    let mut planner = Planner { slots, abilities, is_cold, unsettled: HashSet::new() };
+    let caches = touched.into_iter().map(|slot| slots.info(slot).bytes() as f64).sum::<f64>() / cost::CACHE_BYTES;
+    let mut planner = Planner { slots, abilities, is_cold: caches > 1.0, unsettled: HashSet::new() };
     for node in block {
+        if let Task::Kernel(program) = &mut node.task {
+            program.evicts_rows = caches > 4.0;
+        }
         match &mut node.task {
             Task::Conditional { bodies, .. } => bodies.iter_mut().for_each(|body| fetch(body, slots, abilities)),
             Task::Kernel(program) if program.scope == Scope::Grid => {
@@ -52,8 +55,7 @@ impl Planner<'_> {
             let is_early = program.starts_early && !self.unsettled.contains(&slot);
             let bytes = fetch.bytes(self.slots);
             let is_output = program.repeated_outputs().any(|view| *view == fetch.view);
-            let pays =
-                cost::knob("STAGE", 1) == 1 && !written.contains(&slot) && (is_early || is_reused) && bytes <= room;
+            let pays = !written.contains(&slot) && (is_early || is_reused && program.blocks > 1) && bytes <= room;
             if is_output || pays && fetch.into_shared {
                 room = room.saturating_sub(bytes);
                 if is_early && !is_output { &mut early } else { &mut late }.push(fetch);
@@ -63,10 +65,26 @@ impl Planner<'_> {
         }
         let fetch = |fetches: Vec<_>| (!fetches.is_empty()).then_some(Step::Fetch(fetches));
         let start = [fetch(early), program.starts_early.then_some(Step::Wait), fetch(late)];
-        program.steps.splice(0..0, start.into_iter().flatten());
+        let is_ready = |step: &mut Step| program.starts_early && self.loads_settled(step, &accesses);
+        let leading = program.steps.iter().take_while(|step| matches!(step, Step::Assign(_))).count();
+        let loads: Vec<_> = program.steps.extract_if(..leading, is_ready).collect();
+        program.steps.splice(0..0, loads.into_iter().chain(start.into_iter().flatten()));
         if program.releases_early {
             self.unsettled.extend(written);
         }
+    }
+
+    /// Whether `step` only loads a scalar into registers that is not about to change.
+    fn loads_settled(&self, step: &Step, accesses: &[Access]) -> bool {
+        let writes = |slot| accesses.iter().filter(|it| it.writes && it.resource == slot).count();
+        let Step::Assign(assign) = step else { return false };
+        let Form::Load(from, index) = &*assign.value.form else { return false };
+        self.slots.home(assign.slot) == Home::Uniform
+            && self.slots.home(*from) != Home::Uniform
+            && index.as_word().is_some()
+            && !self.unsettled.contains(from)
+            && writes(*from) == 0
+            && writes(assign.slot) == 1
     }
 
     /// What a kernel of passes with teams or rows reads, and whether several threads of a block will read each value.
@@ -75,7 +93,7 @@ impl Planner<'_> {
         let gains = passes.iter().any(|pass| pass.team() > 1 || pass.streams_rows() || pass.is_in_every_block());
         if !gains
             || !self.abilities.has_async_copies()
-            || program.blocks == 1 && program.repeated_outputs().next().is_none()
+            || program.blocks == 1 && passes.len() > 1 && program.repeated_outputs().next().is_none()
         {
             return Vec::new();
         }
@@ -83,7 +101,7 @@ impl Planner<'_> {
         for pass in passes {
             for operand in pass.operands() {
                 let Some(fetch) = self.of_operand(program, pass, operand) else { continue };
-                let is_reused = pass.is_in_every_block() || fetch.each_block.is_none() && pass.streams_rows();
+                let is_reused = fetch.each_block.is_none() && pass.streams_rows() && !pass.is_in_every_block();
                 let (known, _) =
                     wanted.entry(operand.view().expect("it is memory").0).or_insert((fetch.clone(), is_reused));
                 if known.each_block != fetch.each_block {
@@ -128,14 +146,14 @@ impl Planner<'_> {
         // A temporary has been written just now.
         let is_old = self.slots.home(fetch.view.slot) == Home::Picked
             || self.slots.info(fetch.view.slot).origin == Origin::Device;
-        let is_small = fetch.bytes(self.slots) <= if fetch.each_block.is_some() { 128 << 10 } else { 4 << 20 };
+        let is_small = fetch.each_block.is_some() || fetch.bytes(self.slots) <= 4 << 20;
         is_known
             && !len.can_fail()
             && fetch.view.start.unchecked().as_word().is_some()
             && is_old
             && is_small
             && self.is_cold
-            && cost::knob("HINT", 1) == 1
+            && std::env::var("NOHINT").is_err()
             && self.abilities.has_bulk_prefetch()
     }
 

@@ -126,45 +126,28 @@ pub(super) fn worth_riding(pass: &Pass, more: &[Call], abilities: Abilities) -> 
 /// Whether each block of `consumer` running `small` takes less time than a kernel for it would.
 pub(super) fn worth_repeating(small: &Pass, consumer: &Pass, slots: &Slots, abilities: Abilities) -> bool {
     let processors = u64::from(abilities.processors);
-    let threads =
-        if is_throttled(consumer, processors) { processors * streaming_threads() } else { consumer.threads() };
-    let blocks = threads.div_ceil(consumer.block_size().or(small.block_size()).unwrap_or(256) * processors);
-    let is_whole = small.extent().len.as_word().is_some_and(|len| len > 0);
-    is_whole
-        && knob("REPEAT", 1) == 1
-        && threads <= processors * PROCESSOR_THREADS
+    let blocks = match consumer.has_warp_rows() {
+        true if small.extent().capacity == 1 || small.block_size().is_none() => 1,
+        _ => consumer.threads().div_ceil(consumer.block_size().or(small.block_size()).unwrap_or(256) * processors),
+    };
+    small.extent().len.as_word().is_some_and(|len| len > 0)
+        && blocks <= 4
         && bytes(&small.calls, slots) <= REPEATED_BYTES
-        && alone(small, slots) * blocks as f64 <= 4.0 * NODE
-}
-
-pub(crate) fn knob(name: &str, default: u64) -> u64 {
-    std::env::var(name).map_or(default, |it| it.parse().unwrap())
-}
-pub(super) fn streaming_threads() -> u64 {
-    knob("STREAM", 1024)
-}
-
-/// Whether `pass` has teams with rows of one width, more than run at once. One wave of blocks then takes them all in
-/// turn, and can overlap its neighbours.
-pub(super) fn is_throttled(pass: &Pass, processors: u64) -> bool {
-    pass.team() > 1 && pass.streams_rows() && pass.threads() > processors * PROCESSOR_THREADS
+        && alone(small, slots) * blocks as f64 <= 2.0 * NODE
 }
 
 /// The shared memory that each block of `program` can fill ahead of time, which leaves as much to the kernel before it.
 pub(super) fn staging_room(program: &Program, abilities: Abilities) -> u64 {
-    u64::from(abilities.shared_memory) * knob("ROOM", 50)
-        / 100
-        / program.blocks.div_ceil(abilities.processors.into()).max(1)
+    u64::from(abilities.shared_memory) / 2 / program.blocks.div_ceil(abilities.processors.into()).max(1)
 }
 
 /// Whether rolling `steps` saves enough code to pay for looking their arguments up.
 pub(super) fn worth_a_table(steps: &[Step]) -> bool {
-    steps.iter().map(|step| Size::of(step).instructions).sum::<usize>()
-        > knob("TABLE", PASS_INSTRUCTIONS as u64) as usize
+    steps.iter().map(|step| Size::of(step).instructions).sum::<usize>() > PASS_INSTRUCTIONS
 }
 
 pub(super) fn outgrows_cache(pass: &Pass, slots: &Slots) -> bool {
-    bytes(&pass.calls, slots) > CACHE_BYTES && knob("TURN", 1) == 1
+    bytes(&pass.calls, slots) > CACHE_BYTES
 }
 
 /// The bytes that calls of one extent move.
@@ -244,9 +227,7 @@ pub(super) fn of_nodes(stages: &[Stage], first: usize, slots: &Slots, abilities:
     let (mut ends, mut busy) = (Vec::<f64>::new(), 0.0);
     for stage in stages {
         let inner = |stages: &[Stage]| of_nodes(stages, 0, slots, abilities);
-        if knob("RESIDENT", 0) == 1 {
-            return 1e30;
-        }
+
         let mut hidden = 0.0;
         let (latency, work) = match &stage.body {
             Body::Step(Step::Pass(pass)) => {

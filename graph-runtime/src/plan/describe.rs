@@ -5,18 +5,10 @@ use std::fmt::{self, Display, Formatter};
 use super::program::{Fetch, Scope, Step};
 use super::{Control, Home, Node, Plan, Task};
 use crate::checked::{Call, Operand, Work};
-use crate::site::Site;
 
 impl Display for Plan {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         self.block(f, &self.root, 0)
-    }
-}
-
-fn name(site: Site) -> String {
-    match site.name() {
-        Some(name) => format!("{name} = {}", site.action()),
-        None => site.action().to_owned(),
     }
 }
 
@@ -59,6 +51,7 @@ impl Plan {
                     };
                     format!("fetch {}", fetches.iter().map(label).collect::<Vec<_>>().join(", "))
                 }
+                Step::Stamp { .. } => continue,
                 Step::Wait => "wait".to_owned(),
                 Step::Pick { columns, .. } => format!(
                     "look up {}",
@@ -67,11 +60,11 @@ impl Plan {
                 Step::Assign(assign) if assign.sends => "send".to_owned(),
                 Step::Assign(assign) => format!("assign {}", self.label(assign.slot)),
                 Step::Sync(sync) => if sync.publishes { "barrier, publishing writes" } else { "barrier" }.to_owned(),
-                Step::Branch { site, .. } => name(*site),
+                Step::Branch { site, .. } => site.title(),
                 Step::Loop { passes: Some(passes), .. } => format!("{passes} times"),
-                Step::Loop { site, .. } => name(*site),
+                Step::Loop { site, .. } => site.title(),
                 Step::Rename([a, b]) => format!("exchange the names {} and {}", self.label(*a), self.label(*b)),
-                Step::Decide { site, .. } => format!("set the condition of `{}`", name(*site)),
+                Step::Decide { site, .. } => format!("set the condition of `{}`", site.title()),
             };
             writeln!(f, "{:indent$}{line}", "")?;
             step.blocks().iter().try_for_each(|block| self.steps(f, block, indent + 4))?;
@@ -81,7 +74,7 @@ impl Plan {
 
     fn call(&self, call: &Call) -> String {
         let action = match (call.work, &call.operands[..]) {
-            (Work::Kernel(_), _) => name(call.site),
+            (Work::Kernel(_), _) => call.site.title(),
             (Work::Copy, [Operand::Value(_), ..]) => "fill".to_owned(),
             (Work::Copy, _) => "copy".to_owned(),
             (Work::Swap, _) => "swap".to_owned(),
@@ -116,7 +109,7 @@ fn describe(node: &Node) -> String {
         Task::Alloc(_) => "alloc",
         Task::Free(_) => "free",
         Task::Empty => "empty",
-        Task::Effect(_) => return name(node.site),
+        Task::Effect(_) => return node.site.title(),
     };
     kind.to_owned()
 }

@@ -49,7 +49,7 @@ fn decides(node: &Node) -> bool {
 }
 
 /// Whether all of a kernel's blocks can run at once.
-fn is_one_wave(node: &Node, abilities: Abilities) -> bool {
+pub(super) fn is_one_wave(node: &Node, abilities: Abilities) -> bool {
     matches!(&node.task, Task::Kernel(program) if program.scope != Scope::Grid
         && program.shaped().is_none()
         && program.blocks * program.threads <= u64::from(abilities.processors) * super::cost::PROCESSOR_THREADS)

@@ -22,6 +22,7 @@ pub(crate) mod program;
 mod region;
 mod repeat;
 mod stage;
+pub(crate) mod stamps;
 mod swaps;
 mod turns;
 
@@ -214,9 +215,16 @@ impl Plan {
             ahead::fetch(&mut root, &slots, abilities);
         }
         turns::alternate(&mut root, &slots);
+        let mut plan = Self { schedule, abilities, slots, root, conditions, conditions_overlap, arena };
+        plan.number_nodes();
+        plan
+    }
+
+    fn number_nodes(&mut self) {
         let mut numbers = 0..;
-        root.iter_mut().for_each(|node| node.walk_mut(&mut |node| node.number = numbers.next().unwrap_or_default()));
-        Self { schedule, abilities, slots, root, conditions, conditions_overlap, arena }
+        for node in &mut self.root {
+            node.walk_mut(&mut |node| node.number = numbers.next().unwrap_or_default());
+        }
     }
 
     /// Every node, by its number.

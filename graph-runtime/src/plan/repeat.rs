@@ -4,12 +4,12 @@
 
 use super::program::{Fetch, Pass};
 use super::{Slots, cost};
-use crate::checked::{Call, Operand, Work};
+use crate::checked::{Call, Operand, View, Work};
 use crate::{Abilities, image};
 
 /// Whether the blocks of `consumer` can each run `small` first, and should.
 pub(super) fn pays(small: &Pass, consumer: &Pass, slots: &Slots, abilities: Abilities) -> bool {
-    let outputs: Vec<_> = small.operands().filter_map(Operand::view).filter(|it| it.1).map(|it| it.0).collect();
+    let outputs = small.outputs();
     let mut in_terms = Vec::new();
     [small, consumer]
         .iter()
@@ -25,11 +25,15 @@ pub(super) fn pays(small: &Pass, consumer: &Pass, slots: &Slots, abilities: Abil
     let mut inputs = Vec::new();
     small.calls.iter().for_each(|call| call.accesses(&mut inputs));
     let mut writes = consumer.operands().filter_map(Operand::access).filter(|access| access.writes);
+    let has_one_owner = |output: &View| {
+        small.team() > 1 && small.extent().capacity == 1 && matches!(slots.size(output.slot), 4 | 8 | 16)
+    };
     let is_read = |output| consumer.operands().any(|it| matches!(it, Operand::Slice { view, .. } if view == output));
 
     abilities.has_async_copies()
         && outputs.iter().any(|&output| is_read(output))
         && outputs.iter().all(|output| Fetch::can_stage(output, slots))
+        && outputs.iter().all(|output| !small.writes_as_row(output) || has_one_owner(output))
         && small.calls.iter().all(only_overwrites)
         && small.operands().chain(consumer.operands()).all(is_apart)
         && !in_terms.iter().any(|read| outputs.iter().any(|output| output.slot == read.resource))

@@ -93,7 +93,7 @@ fn small(most: u64) -> Option<Known> {
 }
 
 fn number(register: Reg, known: Option<Known>) -> Passed {
-    Passed { words: smallvec![register], space: Space::Global, known }
+    Passed { words: smallvec![register], space: Space::Global, known, is_row: false }
 }
 
 impl<'a> Emitter<'a> {
@@ -107,6 +107,7 @@ impl<'a> Emitter<'a> {
             extras: Parameters::from([(RANK, number(rank, Some(Known::Small)))]),
         };
         let mut reductions = 0..;
+        self.evaluated = Some(Default::default());
         for call in calls {
             self.site = Some(call.site);
             call.checks.iter().for_each(|check| drop(self.term(check)));
@@ -137,7 +138,10 @@ impl<'a> Emitter<'a> {
                             Some(width) => self.code.compute(8, "mov.b64", width),
                             None => self.number(width),
                         };
-                        let first = self.view(view);
+                        let mut first = self.view(view);
+                        if first.space == Space::ReadOnly && team > 1 && self.program.evicts_rows {
+                            first.space = Space::Streamed;
+                        }
                         Prepared::Row {
                             first: self.show_alignment(first),
                             width,
@@ -157,7 +161,7 @@ impl<'a> Emitter<'a> {
             }
             context.calls.push((call, owned, operands));
         }
-        self.site = Some(calls[0].site);
+        (self.site, self.evaluated) = (Some(calls[0].site), None);
         Ok(context)
     }
 
@@ -167,13 +171,16 @@ impl<'a> Emitter<'a> {
     }
 
     fn slice(&mut self, first: Place, len: Reg, known: Option<Known>) -> Passed {
-        Passed { words: smallvec![self.flatten(first), self.code.resize(len, 64)], space: first.space, known }
+        Passed {
+            words: smallvec![self.flatten(first), self.code.resize(len, 64)],
+            space: first.space,
+            known,
+            is_row: false,
+        }
     }
 
     fn by_value(&mut self, term: &Term, body: Option<&Body>) -> Passed {
-        let Some((small, body)) =
-            crate::image::small(term).zip(body)
-        else {
+        let Some((small, body)) = crate::image::small(term).zip(body) else {
             // A repeated pass may change the scalar that this is the value of.
             let (value, copy) = (self.term(term), self.code.value(term.ty.size() as u64));
             self.code.copy(&copy, &value);
@@ -195,7 +202,7 @@ impl<'a> Emitter<'a> {
                 let each = size.next_multiple_of(32);
                 let all = self.shared_part(
                     Part::Team(std::ptr::from_ref(kernel).addr(), number),
-                    each * self.program.threads / call.team(),
+                    each * self.program.threads.div_ceil(call.team()),
                 );
                 let team = self.code.compute(4, "shr.u32", format_args!("{}, {}", self.thread, call.team().ilog2()));
                 (self.advance(all, team, each), self.code.compute(4, "mov.b32", size))
@@ -223,7 +230,7 @@ impl<'a> Emitter<'a> {
                 Prepared::Row { first, width, known, size } => {
                     let start = self.code.compute(8, "mul.lo.u64", format_args!("{index}, {width}"));
                     let row = self.advance(first, start, size);
-                    self.slice(row, width, known)
+                    Passed { is_row: true, ..self.slice(row, width, known) }
                 }
             });
             let mut passed: Parameters = passed.enumerate().collect();
@@ -231,7 +238,8 @@ impl<'a> Emitter<'a> {
             match (body, element.flat, call.work) {
                 (Some(body), Some(active), _) => unchecked.extend(self.paste_flat(body, passed, active, route)),
                 (Some(body), None, _) => {
-                    if !body.is_harmless {
+                    // A team's loads overlap the read of the status, which its body then heeds by itself.
+                    if !body.is_harmless && call.team() == 1 {
                         self.heed_failure(false);
                     }
                     let done = self.code.label();
@@ -239,7 +247,9 @@ impl<'a> Emitter<'a> {
                         let follows = self.code.test("ne.u32", context.extras[&RANK].words[0], 0);
                         emit!(self, "@{follows} bra {done}");
                     }
+                    self.heeds_in_body = call.team() > 1;
                     self.paste(body, &passed);
+                    self.heeds_in_body = false;
                     self.code.mark(done);
                 }
                 (None, _, Work::Swap) => self.code.swap(&passed[&0].words, &passed[&1].words),

@@ -17,12 +17,10 @@ impl<'a> Emitter<'a> {
             self.site = step.site().or(self.site);
             // Loads overlap the read of the status, and the fetches. Anything else waits for them.
             let only_loads = matches!(step, Step::Assign(it) if self.plan.slots.home(it.slot) == Home::Uniform);
-            if !matches!(step, Step::Fetch(_) | Step::Wait)
-                && (!only_loads || step.terms().into_iter().any(Term::can_fail))
-            {
+            if !matches!(step, Step::Fetch(_)) && (!only_loads || step.terms().into_iter().any(Term::can_fail)) {
                 self.await_fetches();
             }
-            if !matches!(step, Step::Pass(_) | Step::Fetch(_)) && !only_loads {
+            if !matches!(step, Step::Pass(_) | Step::Fetch(_) | Step::Stamp { .. }) && !only_loads {
                 self.heed_failure(true);
             }
             match step {
@@ -32,8 +30,12 @@ impl<'a> Emitter<'a> {
                 Step::Sync(sync) => self.sync(*sync)?,
                 Step::Rename(pair) => self.rename(*pair),
                 Step::Pick { row, columns } => self.pick(row, columns),
-                Step::Fetch(fetches) => self.fetch(fetches),
-                Step::Wait => emit!(self, "griddepcontrol.wait"),
+                Step::Stamp { log, mark } => self.stamp(log, *mark),
+                Step::Fetch(fetches) => self.fetch(fetches, self.is_early),
+                Step::Wait => {
+                    emit!(self, "griddepcontrol.wait");
+                    self.is_early = false;
+                }
                 Step::Branch { selector, arms, .. } => self.branch(selector, arms)?,
                 Step::Loop { site, enter, again, body, passes } => {
                     let [top, end] = [self.code.label(), self.code.label()];

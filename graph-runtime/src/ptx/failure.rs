@@ -11,7 +11,8 @@ use super::{Argument, Emitter};
 use crate::Rule;
 use crate::checked::Work;
 use crate::health::{Code, FILE_CAPACITY, Signals, Status};
-use crate::image::Item; use crate::plan::program::{Step, walk};
+use crate::image::Item;
+use crate::plan::program::{Step, walk};
 use crate::plan::{Plan, Task};
 use crate::term::Term;
 
@@ -231,8 +232,9 @@ st.volatile.shared.b64 [graph_status], {status}; }}\n"
     /// Writes the function that records the first failure.
     pub(super) fn failure_support(&self, text: &mut String) -> std::fmt::Result {
         // A function stays even if constants have removed its calls.
-let panics = self.failure.panics || self.items.iter().any(|item| matches!(item, Item::Function { .. }));
-if panics { let threads = if self.program.shaped().is_some() { 1024 } else { self.program.threads };
+        let panics = self.failure.panics || self.items.iter().any(|item| matches!(item, Item::Function { .. }));
+        if panics {
+            let threads = if self.program.shaped().is_some() { 1024 } else { self.program.threads };
             writeln!(text, ".shared .align 8 .b64 graph_status;\n.shared .align 4 .b32 graph_sites[{threads}];")?;
         }
         if !self.failure.records && !panics {

@@ -1,10 +1,13 @@
 //! Code for [fetches](Fetch): copies into shared memory that run in the background, and hints to the cache.
 
 use super::Emitter;
-use super::code::{Reg, When, emit};
+use super::code::{Reg, Value, When, emit, word};
 use super::memory::{Part, Place};
 use crate::checked::View;
-use crate::plan::program::Fetch;
+use crate::plan::program::{Fetch, Pass};
+
+/// The most bytes that a block asks the cache for at a time.
+const LONGEST_HINT: u64 = 32 << 10;
 
 /// The views that a kernel has in shared memory.
 #[derive(Default)]
@@ -12,6 +15,15 @@ pub(super) struct Staged<'a> {
     /// Where each would start, if the block had all of it.
     places: Vec<(&'a View, Place)>,
     is_under_way: bool,
+    has_columns_under_way: bool,
+}
+
+/// This block's part of a fetch.
+struct Transfer {
+    from: Place,
+    to: Place,
+    bytes: Reg,
+    is_streamed: bool,
 }
 
 impl Staged<'_> {
@@ -21,54 +33,119 @@ impl Staged<'_> {
 }
 
 impl<'a> Emitter<'a> {
-    pub(super) fn fetch(&mut self, fetches: &'a [Fetch]) {
-        let (copies, hints): (Vec<_>, Vec<_>) = fetches.iter().partition(|fetch| fetch.into_shared);
-        copies.into_iter().for_each(|fetch| self.stage(fetch));
-        if !hints.is_empty() {
-            let (others, done) = (self.code.test("ne.u32", self.thread, self.program.threads - 1), self.code.label());
-            emit!(self, "@{others} bra {done}");
-            hints.into_iter().for_each(|fetch| self.hint(fetch));
-            self.code.mark(done);
+    /// `is_early` says that the kernel has not waited for its predecessor yet.
+    pub(super) fn fetch(&mut self, fetches: &'a [Fetch], is_early: bool) {
+        let (mut bulk, mut hints, mut stores) = (Vec::new(), Vec::new(), Vec::new());
+        for fetch in fetches {
+            let slots = &self.plan.slots;
+            match fetch.into_shared.then(|| self.stage(fetch)) {
+                None => hints.push(fetch),
+                Some(transfer) if self.program.repeated_outputs().any(|view| *view == fetch.view) => {
+                    self.keep_columns(transfer, fetch)
+                }
+                // The loads of a kernel that is running would queue up behind those of threads, but not behind these.
+                Some(transfer) if is_early => bulk.push(transfer),
+                Some(transfer) => stores.extend(self.load_by_threads(transfer, fetch.bytes(slots))),
+            }
+        }
+        self.staged.is_under_way |= !bulk.is_empty() || !stores.is_empty();
+        for (place, words, present) in stores {
+            self.transfer("st", place, &words, 4, present);
+        }
+        let (others, done) = (self.code.test("ne.u32", self.thread, self.program.threads - 1), self.code.label());
+        emit!(self, "@{others} bra {done}");
+        hints.into_iter().for_each(|fetch| self.hint(fetch));
+        if !bulk.is_empty() {
+            self.copy_in_bulk(&bulk);
+        }
+        self.code.mark(done);
+    }
+
+    /// Gives `fetch` its place in shared memory.
+    fn stage(&mut self, fetch: &'a Fetch) -> Transfer {
+        let slots = &self.plan.slots;
+        let (most, total) = (fetch.bytes(slots), fetch.view.capacity() * slots.size(fetch.view.slot));
+        let to = self.shared_part(Part::Staged(self.staged.places.len()), most);
+        let each = fetch.each_block.unwrap_or(0);
+        let skipped = self.code.compute(8, "mul.wide.u32", format_args!("{}, {each}", self.block));
+        let left = self.code.compute(8, "sub.s64", format_args!("{total}, {skipped}"));
+        let left = self.code.compute(8, "min.s64", format_args!("{left}, {most}"));
+        let left = self.code.compute(8, "max.s64", format_args!("{left}, 0"));
+
+        let address = self.code.compute(8, "sub.s64", format_args!("{}, {skipped}", to.address));
+        self.staged.places.push((&fetch.view, Place { address, alignment: Fetch::UNIT, ..to }));
+
+        let first = self.stored_view(&fetch.view);
+        let from = self.advance(first, skipped, 1);
+        Transfer {
+            from: Place { alignment: Fetch::UNIT, ..from },
+            to,
+            bytes: self.code.resize(left, 32),
+            is_streamed: fetch.each_block.is_some() && self.program.evicts_rows,
         }
     }
 
-    fn stage(&mut self, fetch: &'a Fetch) {
-        let (slots, threads) = (&self.plan.slots, self.program.threads);
-        let (bytes, total) = (fetch.bytes(slots), fetch.view.capacity() * slots.size(fetch.view.slot));
-        let copy = self.shared_part(Part::Staged(self.staged.places.len()), bytes);
-        let skipped =
-            self.code.compute(8, "mul.wide.u32", format_args!("{}, {}", self.block, fetch.each_block.unwrap_or(0)));
-        let (first, total) = (self.stored_view(&fetch.view), self.code.compute(8, "mov.b64", total));
-        let left = self.code.compute(8, "sub.s64", format_args!("{total}, {skipped}"));
-        let left = self.code.compute(8, "min.s64", format_args!("{left}, {bytes}"));
-        let left = self.code.resize(left, 32);
+    /// Loads this thread's units, and returns where each is to be stored.
+    fn load_by_threads(&mut self, Transfer { from, to, bytes, .. }: Transfer, most: u64) -> Vec<(Place, Value, When)> {
+        let [from, to] = [from, to].map(|place| self.advance(place, self.thread, Fetch::UNIT));
+        let left = self.code.compute(4, "mad.lo.s32", format_args!("{}, -{}, {bytes}", self.thread, Fetch::UNIT));
+        let offsets = (0..most).step_by((self.program.threads * Fetch::UNIT) as usize);
+        let load = |offset| {
+            let present = When(Some(self.code.test("gt.s32", left, offset)));
+            let words: Value = (0..4).map(|_| self.code.compute(4, "mov.b32", 0)).collect();
+            self.transfer("ld", from.plus(offset), &words, 4, present);
+            (to.plus(offset), words, present)
+        };
+        offsets.map(load).collect()
+    }
 
-        let own = self.code.compute(4, "mul.lo.u32", format_args!("{}, {}", self.thread, Fetch::UNIT));
-        let from = self.advance(first, skipped, 1);
-        let [from, to] = [from, copy].map(|place| {
-            let place = self.advance(place, own, 1);
+    /// A body need not write all of a row. So each thread of the team fetches the columns that it owns, and waits for
+    /// them only before it stores.
+    fn keep_columns(&mut self, Transfer { from, to, .. }: Transfer, fetch: &Fetch) {
+        let Some(pass) = self.program.repeated().filter(|pass| pass.writes_as_row(&fetch.view)) else { return };
+        let (size, len, team) = (self.plan.slots.size(fetch.view.slot), fetch.view.capacity(), pass.team());
+        let [from, to] = [from, to].map(|place| {
+            let place = self.advance(place, self.thread, size);
             self.flatten(place)
         });
-        let left = self.code.compute(4, "sub.s32", format_args!("{left}, {own}"));
-        for offset in (0..bytes).step_by((threads * Fetch::UNIT) as usize) {
-            let has_more = self.code.test("gt.s32", left, offset);
-            // The last unit of a view can end past its buffer.
-            let size = match (fetch.view.capacity() * slots.size(fetch.view.slot)).is_multiple_of(Fetch::UNIT) {
-                true => String::new(),
-                false => {
-                    let rest = self.code.compute(4, "sub.s32", format_args!("{left}, {offset}"));
-                    format!(", {}", self.code.compute(4, "min.s32", format_args!("{rest}, {}", Fetch::UNIT)))
-                }
-            };
-            emit!(
-                self,
-                "@{has_more} cp.async.cg.shared.global [{to}+{offset}], [{from}+{offset}], {}{size}",
-                Fetch::UNIT
-            );
+        for first in (0..len).step_by(team as usize) {
+            let (owns, offset) = (self.code.test("lt.u32", self.thread, team.min(len - first)), first * size);
+            emit!(self, "@{owns} cp.async.ca.shared.global [{to}+{offset}], [{from}+{offset}], {size}");
         }
-        let address = self.code.compute(8, "sub.s64", format_args!("{}, {skipped}", copy.address));
-        self.staged.places.push((&fetch.view, Place { address, alignment: Fetch::UNIT, ..copy }));
-        self.staged.is_under_way = true;
+        self.staged.has_columns_under_way = true;
+    }
+
+    /// Waits for the old values of this thread's columns, if it has asked for them.
+    pub(super) fn await_columns(&mut self) {
+        if self.staged.has_columns_under_way {
+            emit!(self, "cp.async.wait_all");
+        }
+    }
+
+    /// One thread starts the copies and waits for them.
+    fn copy_in_bulk(&mut self, copies: &[Transfer]) {
+        let arrivals = self.shared_part(Part::Arrivals, 8);
+        let arrivals = self.flatten(arrivals);
+        emit!(self, "mbarrier.init.shared.b64 [{arrivals}], 1");
+        emit!(self, "fence.proxy.async.shared::cta");
+        let policy = self.code.reg(8);
+        emit!(self, "createpolicy.fractional.L2::evict_first.b64 {policy}, 1.0");
+        for &Transfer { from, to, bytes, is_streamed } in copies {
+            let [from, to] = [from, to].map(|place| self.flatten(place));
+            let has_some = self.code.test("ne.u32", bytes, 0);
+            emit!(self, "mbarrier.expect_tx.shared.b64 [{arrivals}], {bytes}");
+            let copy = "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes";
+            if is_streamed {
+                emit!(self, "@{has_some} {copy}.L2::cache_hint [{to}], [{from}], {bytes}, [{arrivals}], {policy}");
+            } else {
+                emit!(self, "@{has_some} {copy} [{to}], [{from}], {bytes}, [{arrivals}]");
+            }
+        }
+        emit!(self, "mbarrier.arrive.shared.b64 _, [{arrivals}]");
+        let (again, has_arrived) = (self.code.label(), self.code.predicate());
+        self.code.mark(again);
+        emit!(self, "mbarrier.try_wait.parity.shared.b64 {has_arrived}, [{arrivals}], 0");
+        emit!(self, "@!{has_arrived} bra {again}");
     }
 
     /// One thread of the block asks for its part, or for an even share of what all blocks need.
@@ -97,32 +174,36 @@ impl<'a> Emitter<'a> {
         });
         let bytes = self.code.compute(8, "sub.u64", format_args!("{end}, {start}"));
         let bytes = self.code.resize(bytes, 32);
+        let bytes = self.code.compute(4, "min.u32", format_args!("{bytes}, {LONGEST_HINT}"));
         let has_some = self.code.test("ne.u32", bytes, 0);
         emit!(self, "@{has_some} cp.async.bulk.prefetch.L2.global [{start}], {bytes}");
     }
 
     pub(super) fn await_fetches(&mut self) {
         if std::mem::take(&mut self.staged.is_under_way) {
-            emit!(self, "cp.async.wait_all");
             self.block_barrier();
         }
     }
 
-    /// The last block stores what every block has computed for itself.
-    pub(super) fn store_repeated_outputs(&mut self) {
-        let program = self.program;
-        for view in program.repeated_outputs().collect::<indexmap::IndexSet<_>>() {
-            self.heed_failure(true);
-            let (others, done) = (self.code.test("ne.u32", self.block, program.blocks - 1), self.code.label());
-            emit!(self, "@{others} bra {done}");
+    /// Each block stores a share of what all of them have computed in `pass`.
+    pub(super) fn store_outputs(&mut self, pass: &Pass) {
+        self.await_columns();
+        self.staged.has_columns_under_way = false;
+        self.block_barrier();
+        self.heed_failure(true);
+        for view in pass.outputs() {
             let (size, copy, stored) = (self.plan.slots.size(view.slot), self.view(view), self.stored_view(view));
-            let len = self.code.compute(4, "mov.b32", view.capacity());
-            self.share_out(len, |this, at: Reg| {
-                let (from, to) = (this.advance(copy, at, size), this.advance(stored, at, size));
-                let value = this.load(from, size);
-                this.store(to, &value, size, When(None));
-            });
-            self.code.mark(done);
+            let (each, threads) = (view.capacity().div_ceil(self.program.blocks), self.program.threads);
+            for skip in (0..each).step_by(threads as usize) {
+                let own = self.code.add(self.thread, skip);
+                let at = self.code.compute(4, "mad.lo.u32", format_args!("{}, {each}, {own}", self.block));
+                let stores = self.code.test("lt.u32", own, each);
+                emit!(self, "setp.lt.and.u32 {stores}, {at}, {}, {stores}", view.capacity());
+                let (from, to, value) =
+                    (self.advance(copy, at, size), self.advance(stored, at, size), self.code.value(size));
+                self.transfer("ld", from, &value, word(size), When(Some(stores)));
+                self.store(to, &value, size, When(Some(stores)));
+            }
         }
     }
 }

@@ -19,6 +19,8 @@ pub(super) enum Space {
     Global,
     /// Global memory that nothing writes while the kernel runs.
     ReadOnly,
+    /// The same, for what will have left the cache before it is read again.
+    Streamed,
     Shared,
 }
 
@@ -27,7 +29,8 @@ impl Space {
     pub fn qualifier(self, operation: &str) -> &'static str {
         match self {
             Self::ReadOnly if operation == "ld" => ".global.nc",
-            Self::Global | Self::ReadOnly => ".global",
+            Self::Streamed if operation == "ld" => ".global.cs",
+            Self::Global | Self::ReadOnly | Self::Streamed => ".global",
             Self::Shared => ".shared",
         }
     }
@@ -66,6 +69,8 @@ pub(super) enum Part {
     Tally(usize, u64, u64),
     /// The copy of one of the views that are fetched.
     Staged(usize),
+    /// What counts the bytes of bulk copies.
+    Arrivals,
 }
 
 #[derive(Default)]

@@ -13,6 +13,7 @@ mod pass;
 mod paste;
 mod reduce;
 mod send;
+mod stamp;
 mod sync;
 mod tally;
 mod term;
@@ -28,7 +29,7 @@ use crate::image::Item;
 use crate::plan::program::{self, Program, Scope, Step};
 use crate::plan::{Plan, Schedule};
 use crate::site::Site;
-use crate::term::Slot;
+use crate::term::{Slot, Term};
 use crate::{Error, Result};
 
 /// A module with one entry.
@@ -85,7 +86,17 @@ struct Emitter<'a> {
     written: HashSet<Slot>,
     thread: Reg,
     block: Reg,
+    /// Whether it has yet to wait for its predecessor.
+    is_early: bool,
     in_loop: bool,
+    /// Whether a pasted body has to look out for an earlier failure before it can do harm.
+    heeds_in_body: bool,
+    /// The size of the team that is at work, if the block has other threads.
+    team: Option<u64>,
+    /// While a pass evaluates its terms, those that it has already.
+    evaluated: Option<HashMap<Term, Value>>,
+    /// How many stamps its log has.
+    stamps: Option<Reg>,
     /// The statement that a failure here is reported for.
     site: Option<Site>,
     /// Uniform scalars, held elements, and the addresses of buffers that exchange names.
@@ -114,7 +125,12 @@ impl<'a> Emitter<'a> {
             code,
             thread,
             block,
+            is_early: program.starts_early,
             in_loop: false,
+            heeds_in_body: false,
+            team: None,
+            evaluated: None,
+            stamps: None,
             site: None,
             registers: HashMap::new(),
             shared: memory::SharedMemory::default(),
@@ -145,7 +161,7 @@ impl<'a> Emitter<'a> {
             Some(call) => self.shaped(call)?,
             None => self.steps(rest)?,
         }
-        self.store_repeated_outputs();
+
         self.end_barriers();
         emit!(self, "ret");
         self.skipped();
@@ -171,8 +187,9 @@ impl<'a> Emitter<'a> {
         if self.program.shaped().is_none() {
             writeln!(text, ".maxntid {}, 1, 1", self.program.threads)?;
         }
-        // A block that has its processor to itself may as well keep what a loop repeats in registers.
-        if self.program.scope != Scope::LastBlock && program::has_loop(&self.program.steps) {
+        // A block that has its processor to itself may as well keep its loads in flight, and what a loop repeats, in registers.
+        let is_resident = self.program.scope != Scope::LastBlock && program::has_loop(&self.program.steps);
+        if is_resident || self.program.shaped().is_none() && 2 * self.program.blocks <= abilities.processors.into() {
             writeln!(text, ".minnctapersm 1")?;
         }
         writeln!(text, "{{\n{}}}", self.code)?;

@@ -27,6 +27,7 @@ struct Round {
 
 impl<'a> Emitter<'a> {
     pub(super) fn pass(&mut self, pass: &'a Pass) -> Result<()> {
+        self.team = Some(pass.team()).filter(|&team| pass.is_in_every_block() && team < self.program.threads);
         let tallies = self.start_tallies(pass);
         let context = self.prepare(&pass.calls, pass.team(), &tallies)?;
         let Some(tiling) = pass.tiling else {
@@ -85,7 +86,7 @@ impl<'a> Emitter<'a> {
         }
         self.finish_tallies(&tallies);
         if tiling.is_in_every_block {
-            self.block_barrier();
+            self.store_outputs(pass);
         }
         Ok(())
     }
@@ -151,7 +152,10 @@ impl<'a> Emitter<'a> {
                 let element = self.element_of(round, at, last, lanes, Route::Follow);
                 unchecked.extend(self.calls(context, Element { flat: element.flat.filter(|_| flat), ..element }));
             }
-            if pass.team() > 1 && context.streams.values().any(|stream| stream.stores && stream.loads) {
+            if pass.team() > 1
+                && !pass.is_in_every_block()
+                && context.streams.values().any(|stream| stream.stores && stream.loads)
+            {
                 // The team needs its copies of an element before the first thread replaces it.
                 emit!(self, "{}", if pass.team() == 32 { "bar.warp.sync -1" } else { "barrier.sync 1" });
             }

@@ -1,6 +1,6 @@
 //! Pasting a body into an entry kernel. The driver would not inline it as a function.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::fmt::Write;
 use std::sync::Arc;
 
@@ -20,11 +20,12 @@ pub(super) struct Passed {
     pub space: Space,
     /// What is known of the last word.
     pub known: Option<Known>,
+    pub is_row: bool,
 }
 
 impl From<Value> for Passed {
     fn from(words: Value) -> Self {
-        Self { words, space: Space::Global, known: None }
+        Self { words, space: Space::Global, known: None, is_row: false }
     }
 }
 
@@ -125,11 +126,39 @@ impl Emitter<'_> {
         let passed = |port: &Port| parameters[&port.parameter].words[port.word];
         let is_generic = |parameter| parameters[&parameter].space == Space::Shared && body.leaked.contains(&parameter);
         self.code.text += "{\n";
-        for line in body.lines(form, &known).iter() {
+        let (lines, mut labels) = (body.lines(form, &known), HashSet::new());
+        for line in lines.iter() {
+            let does_harm = match line {
+                Line::Label(label) => !labels.insert(label),
+                Line::Leave => true,
+                Line::Code(code) if code.operation.starts_with("br") => {
+                    code.operation == "brx" || labels.contains(&code.operands[0])
+                }
+                Line::Code(code) => {
+                    matches!(&*code.operation, "st" | "atom" | "red")
+                        && !code.qualifiers.starts_with(".local")
+                        && !code.qualifiers.starts_with(".param")
+                        && code.through.is_none_or(|it| parameters[&it].space != Space::Shared)
+                }
+                _ => false,
+            };
+            if line.code().is_some_and(|it| it.operation == "st" && it.through.is_some_and(|it| parameters[&it].is_row))
+            {
+                self.await_columns();
+            }
+            if does_harm && self.heeds_in_body {
+                self.heed_failure(false);
+            }
             match line {
                 Line::Code(code) => match code.through {
                     Some(parameter) if !is_generic(parameter) => {
                         emit!(self, "{}", in_space(code, parameters[&parameter].space))
+                    }
+                    // A team that every block repeats can be smaller than the block.
+                    _ if code.operation == "barrier"
+                        && let Some(team) = self.team =>
+                    {
+                        emit!(self, "{code}, {team}")
                     }
                     _ => emit!(self, "{code}"),
                 },

@@ -28,6 +28,15 @@ impl Emitter<'_> {
         if !term.reads_memory() && !term.can_fail() {
             return self.own_argument(Argument::Value(term.clone()));
         }
+        if let Some(value) = self.evaluated.as_ref().and_then(|evaluated| evaluated.get(term)) {
+            return value.clone();
+        }
+        let value = self.evaluate(term);
+        self.evaluated.iter_mut().for_each(|evaluated| _ = evaluated.insert(term.clone(), value.clone()));
+        value
+    }
+
+    fn evaluate(&mut self, term: &Term) -> Value {
         let result = match &*term.form {
             Form::Constant(_) | Form::Param(_) => unreachable!("the host evaluates these"),
             Form::Load(slot, index) if self.plan.slots.home(*slot) == Home::Uniform => {
@@ -91,7 +100,8 @@ impl Emitter<'_> {
             }
             return result;
         }
-        let [second, end] = [self.code.label(), self.code.label()];
+        // What one side evaluates is of no use on another path.
+        let ([second, end], evaluated) = ([self.code.label(), self.code.label()], self.evaluated.take());
         emit!(self, "@!{holds} bra {second}");
         for (side, next) in sides.into_iter().zip([second, end]) {
             let value = self.term(side);
@@ -99,6 +109,7 @@ impl Emitter<'_> {
             emit!(self, "bra {end}");
             self.code.mark(next);
         }
+        self.evaluated = evaluated;
         result
     }
 

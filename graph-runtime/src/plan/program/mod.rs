@@ -43,6 +43,8 @@ pub(crate) struct Program {
     pub starts_early: bool,
     /// Whether a successor may start before it ends.
     pub releases_early: bool,
+    /// Whether the cache should let go of read-only rows first, since they would not last until they are read again.
+    pub evicts_rows: bool,
 }
 
 /// What a [`Step::Sync`] means.
@@ -58,7 +60,15 @@ pub(crate) enum Scope {
 
 impl Program {
     pub(super) fn unfinished(steps: Vec<Step>) -> Self {
-        Self { steps, scope: Scope::Block, blocks: 1, threads: 1, starts_early: false, releases_early: false }
+        Self {
+            steps,
+            scope: Scope::Block,
+            blocks: 1,
+            threads: 1,
+            starts_early: false,
+            releases_early: false,
+            evicts_rows: false,
+        }
     }
 
     /// The call of an `unsafe` kernel, which is then the only step, and whose shape replaces the program's.
@@ -69,10 +79,13 @@ impl Program {
         }
     }
 
-    /// What a pass that every block repeats writes.
+    /// The pass that every block repeats.
+    pub fn repeated(&self) -> Option<&Pass> {
+        self.steps.iter().filter_map(Step::pass).find(|pass| pass.is_in_every_block())
+    }
+
     pub fn repeated_outputs(&self) -> impl Iterator<Item = &View> {
-        let repeated = self.steps.iter().filter_map(Step::pass).filter(|pass| pass.is_in_every_block());
-        repeated.flat_map(Pass::operands).filter_map(Operand::view).filter(|it| it.1).map(|it| it.0)
+        self.repeated().into_iter().flat_map(Pass::outputs)
     }
 
     /// The number of lanes that all the blocks cover in one round.
@@ -115,8 +128,9 @@ pub(super) fn finish(
 
     postpone::passes(&mut steps, slots);
     roll::repeats(&mut steps, slots, private);
+    let loads_early = repeated.is_some() || passes(&steps).iter().any(|pass| pass.team() > 1);
     let one_block = cost::fits_one_block(&steps, slots);
-    scalars::promote(&mut steps, slots, private, repeated.is_some());
+    scalars::promote(&mut steps, slots, private, loads_early);
     shadow::buffers(&mut steps, slots);
     if one_block {
         share::buffers(&mut steps, slots, abilities, private);

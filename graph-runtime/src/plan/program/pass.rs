@@ -2,8 +2,9 @@
 
 use graph_device::abi::Role;
 
-use crate::checked::{Call, Extent, Operand, Work};
+use crate::checked::{Call, Extent, Operand, View, Work};
 use crate::term::Slot;
+use indexmap::IndexSet;
 
 /// Calls of one extent, which each element goes through in order.
 ///
@@ -87,6 +88,15 @@ impl Pass {
         self.calls.iter().flat_map(|call| &call.operands)
     }
 
+    /// The views that it writes.
+    pub fn outputs(&self) -> IndexSet<&View> {
+        self.operands().filter_map(Operand::view).filter(|it| it.1).map(|it| it.0).collect()
+    }
+
+    pub fn writes_as_row(&self, output: &View) -> bool {
+        self.operands().any(|it| matches!(it, Operand::Row { view, writes: true, .. } if view == output))
+    }
+
     /// Each reduction's call, parameter and target.
     pub fn reductions(&self) -> impl Iterator<Item = (&Call, usize, Slot)> {
         self.calls.iter().flat_map(|call| {
@@ -105,6 +115,11 @@ impl Pass {
     /// Whether each element reads a row, as of a matrix.
     pub fn streams_rows(&self) -> bool {
         self.operands().any(|operand| matches!(operand, Operand::Row { writes: false, .. }))
+    }
+
+    /// Whether it takes plain warps through rows.
+    pub fn has_warp_rows(&self) -> bool {
+        self.team == super::WARP && self.streams_rows() && self.block_size().is_none()
     }
 
     pub fn is_in_every_block(&self) -> bool {

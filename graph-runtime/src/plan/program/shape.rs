@@ -52,9 +52,17 @@ pub(super) fn choose(
     let mut meets = accesses(&program.steps).iter().any(|access| slots.home(access.resource) == Home::Shared);
     walk(&program.steps, &mut |step| meets |= matches!(step, Step::Sync(_)));
     let resident = meets && !ends_in_one_block(&program.steps);
-    let team = tiled.iter().copied().chain(&repeated).find_map(Pass::block_size);
+    let streams = tiled.iter().all(|pass| pass.has_warp_rows());
+    // One team can leave the rest of a larger block idle.
+    let is_free = |pass: &&Pass| {
+        let is_inline = |call| image::of_call(call).is_none_or(|body| body.is_ok_and(|it| !it.syncs_in_calls()));
+        pass.extent().capacity == 1 && pass.team() > WARP && pass.calls.iter().all(is_inline) && streams
+    };
+    let (free, bound): (Vec<_>, Vec<_>) = repeated.iter().partition(is_free);
+    let team = tiled.iter().copied().chain(bound).find_map(Pass::block_size);
     let needs = Needs { passes: &tiled, largest, team, slots, processors: abilities.processors.into() };
     (program.blocks, program.threads) = match (meets, one_block) {
+        (false, _) if team.is_none() && streams => needs.streaming(free.first().map_or(WARP, |pass| pass.team())),
         (false, _) => needs.apart(),
         (true, true) => (1, needs.in_one_block()),
         (true, false) => needs.meeting(resident),
@@ -99,7 +107,19 @@ impl Needs<'_> {
         self.largest.threads.max(1)
     }
 
-    /// For blocks that never meet.
+    /// For warps that take rows: one wave, so that the kernel can overlap its neighbours, and as few blocks as use every
+    /// processor, since each fetches the same vector. A block has `least` threads or more.
+    fn streaming(&self, least: u64) -> (u64, u64) {
+        let (need, processors) = (self.threads(), self.processors);
+        let each = need.div_ceil(processors * MOST_THREADS);
+        if each * MOST_THREADS > cost::PROCESSOR_THREADS {
+            return (processors, MOST_THREADS);
+        }
+        let threads = need.div_ceil(processors * each).next_multiple_of(256).max(least);
+        (need.div_ceil(threads), threads)
+    }
+
+    /// For other blocks that never meet.
     fn apart(&self) -> (u64, u64) {
         let (Self { passes, largest, team, slots, processors }, need) = (*self, self.threads());
         if team.is_none() && passes.iter().any(|pass| !tally::views(pass, 2 * processors, slots).is_empty()) {
@@ -113,14 +133,8 @@ impl Needs<'_> {
         };
         let threads = team.unwrap_or(need.next_power_of_two().clamp(WARP, most));
         let each = if need > processors * 1024 { largest.at_a_time() } else { 1 };
-        let most_blocks = match () {
-            _ if passes.iter().all(|pass| cost::is_throttled(pass, processors)) => {
-                processors * cost::streaming_threads() / threads
-            }
-            _ if passes.iter().all(|pass| pass.extent().len.as_word().is_some()) => 1 << 24,
-            _ => 16 * processors,
-        };
-        (need.div_ceil(threads * each).min(most_blocks), threads)
+        let is_fixed = passes.iter().all(|pass| pass.extent().len.as_word().is_some());
+        (need.div_ceil(threads * each).min(if is_fixed { 1 << 24 } else { 16 * processors }), threads)
     }
 
     fn in_one_block(&self) -> u64 {

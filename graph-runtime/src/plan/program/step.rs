@@ -41,8 +41,13 @@ pub(crate) enum Step {
     },
     /// Starts to bring memory closer. The next pass waits for it.
     Fetch(Vec<Fetch>),
-    /// Waits for the kernel at the other end of a programmatic edge. Only a fetch can come before it.
+    /// Waits for the kernel at the other end of a programmatic edge. Only fetches and loads of scalars can come before it.
     Wait,
+    /// Logs the time, for a [profile](crate::plan::stamps).
+    Stamp {
+        log: View,
+        mark: u64,
+    },
 }
 
 /// A barrier, at which the reductions since the last one land in their scalars.
@@ -74,7 +79,8 @@ impl Fetch {
 
     /// Whether `view` can be copied to shared memory.
     pub fn can_stage(view: &View, slots: &Slots) -> bool {
-        let is_aligned = (view.reach.start * slots.size(view.slot)).is_multiple_of(Self::UNIT);
+        let is_aligned =
+            [view.reach.start, view.reach.end].iter().all(|at| (at * slots.size(view.slot)).is_multiple_of(Self::UNIT));
         view.as_fixed().is_some() && slots.info(view.slot).len > 1 && !slots.is_pinned(view.slot) && is_aligned
     }
 
@@ -113,7 +119,9 @@ impl Step {
             | Self::Branch { site, .. }
             | Self::Loop { site, .. }
             | Self::Decide { site, .. } => Some(*site),
-            Self::Sync(_) | Self::Rename(_) | Self::Pick { .. } | Self::Fetch(_) | Self::Wait => None,
+            Self::Sync(_) | Self::Rename(_) | Self::Pick { .. } | Self::Fetch(_) | Self::Wait | Self::Stamp { .. } => {
+                None
+            }
         }
     }
 
@@ -126,7 +134,7 @@ impl Step {
                 vec![selector]
             }
             Self::Loop { enter, again, .. } => vec![enter, again],
-            Self::Sync(_) | Self::Rename(_) | Self::Fetch(_) | Self::Wait => Vec::new(),
+            Self::Sync(_) | Self::Rename(_) | Self::Fetch(_) | Self::Wait | Self::Stamp { .. } => Vec::new(),
         }
     }
 
@@ -136,6 +144,7 @@ impl Step {
         match self {
             Self::Pass(pass) => into.extend(pass.operands().filter_map(Operand::access)),
             Self::Assign(assign) => into.push(assign.target()),
+            Self::Stamp { log, .. } => into.push(Access { resource: log.slot, range: log.reach.clone(), writes: true }),
             Self::Pick { columns, .. } => into.extend(columns.iter().flat_map(|it| &it.1).filter_map(Operand::access)),
             _ => {}
         }
@@ -191,6 +200,6 @@ pub(super) fn rename_all(steps: &mut [Step], to: &impl Fn(Slot) -> Slot) {
         Step::Branch { selector, .. } | Step::Decide { selector, .. } => selector.rename(to),
         Step::Loop { enter, again, .. } => [enter, again].into_iter().for_each(|term| term.rename(to)),
         Step::Rename(pair) => *pair = pair.map(to),
-        Step::Sync(_) | Step::Pick { .. } | Step::Fetch(_) | Step::Wait => {}
+        Step::Sync(_) | Step::Pick { .. } | Step::Fetch(_) | Step::Wait | Step::Stamp { .. } => {}
     });
 }

@@ -1,0 +1,57 @@
+//! Seeing what a graph does.
+
+use std::sync::Arc;
+
+use super::{Executable, Runner};
+use crate::bindings::{Binding, Bindings};
+use crate::plan::{Plan, Task};
+use crate::{Abilities, Graph, Profile, Result, Schedule};
+
+impl Graph {
+    /// The PTX of each kernel that a GPU with these `abilities` would run. This needs no GPU.
+    pub fn ptx(&self, abilities: Abilities, schedule: Schedule) -> Result<Vec<String>> {
+        let plan = Plan::new(&self.checked, schedule, abilities.least(abilities));
+        let writer = crate::ptx::Writer::new(&plan);
+        let programs =
+            plan.nodes().into_iter().filter_map(|node| if let Task::Kernel(it) = &node.task { Some(it) } else { None });
+        programs.map(|program| Ok(writer.kernel(program)?.text)).collect()
+    }
+}
+
+impl Executable {
+    /// The plan as text: its nodes, what each kernel fuses, and where the barriers are.
+    pub fn explain(&self) -> String {
+        self.runner().plan.to_string()
+    }
+
+    /// Launches the graph once, with the same effects as ever, waits for it, and says where its time went.
+    ///
+    /// This compiles a second copy of the plan, whose kernels read the device's clock between their steps. A node that
+    /// cannot do so is timed from outside, which adds about 2 µs to it on a GPU.
+    pub fn profile(&mut self) -> Result<Profile> {
+        let mut plan = Plan::new(&self.graph.checked, self.schedule, self.device.abilities());
+        let (slot, logged) = plan.add_stamps();
+        let (logs, mut bindings) =
+            (self.device.zeros(plan.slots.info(slot).len as usize)?, Bindings::clone(&self.bindings));
+        bindings.0.resize(slot.0 + 1, Binding::Memory(logs.memory.clone()));
+        let runner = Runner::new(Arc::new(plan), &bindings, &self.device, self.shared.as_ref())?;
+        self.stats.instantiations += 1;
+        self.stats.allocations += 2;
+
+        // An earlier launch's failure has to reset the usual plan.
+        if self.in_flight {
+            self.wait()?;
+        }
+        let usual = (self.runner.replace(runner), std::mem::replace(&mut self.bindings, Arc::new(bindings)));
+        let outcome = self.launch().and_then(|launch| launch.wait());
+        (self.runner, self.bindings) = usual;
+        outcome?;
+        Ok(Profile::read(&logged, &logs.to_vec()?))
+    }
+
+    /// The driver's graph, to inspect, or `None` on the CPU device and under [`Schedule::Eager`]. It is valid until
+    /// the executable is changed or dropped.
+    pub fn driver_graph(&self) -> Option<cudarc::driver::sys::CUgraph> {
+        self.runner().driver_graph()
+    }
+}

@@ -1,0 +1,133 @@
+//! Adding stamps to a plan, so that a launch logs when each of its parts starts.
+//!
+//! A kernel whose blocks all run at once stamps its own steps. Any other node gets a small kernel on each side.
+
+use super::program::{Program, Scope, Step};
+use super::{Home, Node, Plan, Task, edges};
+use crate::checked::{Origin, SlotInfo, View};
+use crate::site::Site;
+use crate::term::{Slot, Type};
+
+/// The words that all the logs have together, unless each would then have fewer than the least.
+const WORDS: u64 = 1 << 21;
+const LEAST_WORDS: u64 = 64;
+
+/// The low bits of a logged word say which stamp it is from. The rest are a time in nanoseconds.
+pub(crate) const MARK_BITS: u32 = 16;
+
+/// What the time from one stamp to the next is spent on.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(crate) enum Activity {
+    Statements(Vec<Site>),
+    /// The kernel's own work before this statement.
+    Overhead(&'static str, Site),
+}
+
+/// The stamps of one node. A log's first word counts the others, including those that it had no room for.
+pub(crate) struct Logged {
+    /// By the number of a stamp. The last one has none.
+    pub activities: Vec<Activity>,
+    pub log: View,
+    /// The log of the kernel after the node, if it does not stamp itself.
+    pub ends: Option<View>,
+}
+
+impl Plan {
+    /// Returns the slot for the logs, which must be bound to zeros, and what each holds.
+    pub fn add_stamps(&mut self) -> (Slot, Vec<Logged>) {
+        let words = (WORDS / (2 * self.nodes().len() as u64).max(1)).max(LEAST_WORDS);
+        let (slot, root) = (Slot(self.slots.0.len()), std::mem::take(&mut self.root));
+        let mut stamper = Stamper { plan: self, slot, words, used: 0, logged: Vec::new() };
+        let root = stamper.block(root);
+        let Stamper { used, logged, .. } = stamper;
+        self.slots
+            .0
+            .push((SlotInfo { ty: Type::of::<u64>(), len: used, origin: Origin::Device, label: None }, Home::Bound));
+        self.root = root;
+        self.number_nodes();
+        (slot, logged)
+    }
+}
+
+struct Stamper<'a> {
+    plan: &'a Plan,
+    slot: Slot,
+    /// The length of each log, and of all so far.
+    words: u64,
+    used: u64,
+    logged: Vec<Logged>,
+}
+
+impl Stamper<'_> {
+    fn log(&mut self) -> View {
+        self.used += self.words;
+        View::fixed(self.slot, self.used - self.words..self.used)
+    }
+
+    fn block(&mut self, nodes: Vec<Node>) -> Vec<Node> {
+        let (mut stamped, mut ends) = (Vec::new(), Vec::new());
+        for mut node in nodes {
+            node.after.iter_mut().for_each(|earlier| *earlier = ends[*earlier]);
+            let is_one_wave = edges::is_one_wave(&node, self.plan.abilities);
+            let (site, mut outside) = (node.site, None);
+            match &mut node.task {
+                _ if !node.enabled => {}
+                Task::Alloc(_) | Task::Free(_) | Task::Empty => {}
+                Task::Conditional { bodies, .. } => {
+                    bodies.iter_mut().for_each(|it| *it = self.block(std::mem::take(it)))
+                }
+                Task::Kernel(program) if is_one_wave || program.scope == Scope::Grid => self.inside(program, site),
+                Task::Kernel(program) => outside = Some(statements(&program.steps)),
+                _ => outside = Some(vec![site]),
+            }
+            if let Some(sites) = outside {
+                let (log, end) = (self.log(), self.log());
+                let before = std::mem::replace(&mut node.after, vec![stamped.len()]);
+                stamped.extend([alone(site, before, &log), node]);
+                node = alone(site, vec![stamped.len() - 1], &end);
+                self.logged.push(Logged { activities: vec![Activity::Statements(sites)], log, ends: Some(end) });
+            }
+            ends.push(stamped.len());
+            stamped.push(node);
+        }
+        stamped
+    }
+
+    fn inside(&mut self, program: &mut Program, site: Site) {
+        let mut logged = Logged { activities: Vec::new(), log: self.log(), ends: None };
+        mark(&mut program.steps, site, &mut logged);
+        program.steps.push(Step::Stamp { log: logged.log.clone(), mark: logged.activities.len() as u64 });
+        self.logged.push(logged);
+    }
+}
+
+fn alone(site: Site, after: Vec<usize>, log: &View) -> Node {
+    let program = Program::unfinished(vec![Step::Stamp { log: log.clone(), mark: 0 }]);
+    Node { number: 0, site, after, task: Task::Kernel(program), enabled: true }
+}
+
+fn statements(steps: &[Step]) -> Vec<Site> {
+    let calls = super::program::passes(steps).into_iter().flat_map(|pass| &pass.calls);
+    calls.map(|call| call.site).collect::<indexmap::IndexSet<_>>().into_iter().collect()
+}
+
+/// Scalar work counts with the step before it, if there is one.
+fn mark(steps: &mut Vec<Step>, site: Site, logged: &mut Logged) {
+    let mut rest = std::mem::take(steps).into_iter();
+    while let Some(mut step) = rest.next() {
+        let next = || rest.as_slice().iter().find_map(Step::pass).map_or(site, |pass| pass.calls[0].site);
+        let activity = match &step {
+            Step::Pass(_) => Some(Activity::Statements(statements(std::slice::from_ref(&step)))),
+            Step::Sync(_) => Some(Activity::Overhead("barrier", next())),
+            Step::Fetch(_) => Some(Activity::Overhead("fetch", next())),
+            Step::Wait => Some(Activity::Overhead("wait", next())),
+            _ => logged.activities.is_empty().then(|| Activity::Overhead("scalar work", next())),
+        };
+        if let Some(activity) = activity {
+            steps.push(Step::Stamp { log: logged.log.clone(), mark: logged.activities.len() as u64 });
+            logged.activities.push(activity);
+        }
+        step.blocks_mut().iter_mut().for_each(|block| mark(block, site, logged));
+        steps.push(step);
+    }
+}
