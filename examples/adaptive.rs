@@ -53,7 +53,7 @@ fn run(Arguments { size, options }: Arguments) -> Result<()> {
             step *= min(2.0, 0.95 * sqrt(TOLERANCE / error));
         }
     }?;
-    let mut integrator = graph.instantiate_with(&device, options.schedule)?;
+    let mut integrator = options.instantiate(&graph, &device)?;
     let ((), microseconds) = common::timed(|| integrator.launch()?.wait())?;
 
     let (state, accepted, rejected) = (state.to_vec()?, accepted.get()?, rejected.get()?);

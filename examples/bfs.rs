@@ -55,7 +55,7 @@ fn run(Arguments { file, source, options }: Arguments) -> Result<()> {
             len = next_len;
         }
     }?;
-    let mut search = graph.instantiate_with(&device, options.schedule)?;
+    let mut search = options.instantiate(&graph, &device)?;
     let ((), microseconds) = common::timed(|| search.launch()?.wait())?;
 
     let distances = distances.to_vec()?;

@@ -55,7 +55,7 @@ fn run(Arguments { options }: Arguments) -> Result<()> {
             axpy(2, &y, &mut x);
         }
     }?;
-    graph.instantiate_with(&device, options.schedule)?.launch()?.wait()?;
+    options.instantiate(&graph, &device)?.launch()?.wait()?;
     let expected = (0..5).fold(values, |x, _| x.iter().zip(rotated(&x)).map(|(x, y)| x + 2 * y).collect());
     let x = x.to_vec()?;
     ensure!(x == expected, "the result differs from plain Rust's");

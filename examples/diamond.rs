@@ -30,7 +30,7 @@ fn run(Arguments { options }: Arguments) -> Result<()> {
         node d = add(&y, &z, &mut w);
         edge a -> [b, c] -> d;
     }?;
-    diamond.instantiate_with(&device, options.schedule)?.launch()?.wait()?;
+    options.instantiate(&diamond, &device)?.launch()?.wait()?;
 
     let w = w.to_vec()?;
     ensure!(w.iter().all(|&value| value == 2.0 + 3.0), "the result differs from plain Rust's");

@@ -71,6 +71,9 @@ fn run(arguments: Arguments) -> Result<()> {
     let mut results = json!({ "passes": 0, "checksum": "" });
     for (name, graph, schedule, repeats) in ways {
         let mut executable = graph.instantiate_with(&device, schedule)?;
+        if name == "microseconds" {
+            arguments.options.show(&graph, &executable)?;
+        }
         // The first run warms up, and the second one's time stays.
         for _run in 0..2 {
             u.write(&start)?;

@@ -47,7 +47,7 @@ fn run(Arguments { options }: Arguments) -> Result<()> {
         record(&finished);
         host(move |values: &[f32]| drop(sender.send(common::checksum(values))), &output);
     }?;
-    let mut pipeline = graph.instantiate_with(&device, options.schedule)?;
+    let mut pipeline = options.instantiate(&graph, &device)?;
 
     let mut checksum = String::new();
     for request in 1..=3 {

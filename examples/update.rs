@@ -38,6 +38,7 @@ fn run(Arguments { options }: Arguments) -> Result<()> {
     let (gain, ones, mut y) = (Param::new(2.0), device.upload(&[1.0; 1000])?, device.zeros(1000)?);
     let graph = amplifier(&gain, &ones, &mut y)?;
     let (mut executable, instantiate) = common::timed(|| graph.instantiate_with(&device, options.schedule))?;
+    options.show(&graph, &executable)?;
     expect(&mut executable, &y, 2.0 * 1.0 + 1.0)?;
 
     // A param and a buffer of the same length change just the nodes that use them.

@@ -1,7 +1,10 @@
-//! `cargo ptx`: sets up the toolchain for Rust kernels, and compiles them to PTX.
+//! `cargo ptx`: starts a project, sets up and checks the toolchain, and compiles Rust kernels to PTX.
 
 mod build;
+mod doctor;
+mod new;
 mod setup;
+mod source;
 
 use std::process::ExitCode;
 
@@ -17,6 +20,10 @@ enum Cargo {
 
 #[derive(Subcommand)]
 enum Ptx {
+    /// Make a project with a kernel crate of its own
+    New(new::Options),
+    /// Check the toolchain, the driver and the GPUs
+    Doctor,
     /// Install the standard library's source, and build `core` for the GPU
     Setup,
     /// Compile a kernel crate, and print the path of its PTX
@@ -26,6 +33,8 @@ enum Ptx {
 fn main() -> ExitCode {
     let Cargo::Ptx(command) = Cargo::parse();
     let outcome = match command {
+        Ptx::New(options) => new::run(&options),
+        Ptx::Doctor => doctor::run(),
         Ptx::Setup => setup::run(),
         Ptx::Build(options) => build::run(&options),
     };

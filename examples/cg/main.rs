@@ -79,7 +79,7 @@ fn run(arguments: Arguments) -> Result<()> {
             iterations += 1;
         }
     }?;
-    let mut solver = graph.instantiate_with(&device, arguments.options.schedule)?;
+    let mut solver = arguments.options.instantiate(&graph, &device)?;
     let ((), microseconds) = common::timed(|| solver.launch()?.wait())?;
 
     let (x, iterations, reached) = (x.to_vec()?, iterations.get()?, rr.get()?.sqrt());

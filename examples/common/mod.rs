@@ -5,9 +5,10 @@
 use std::io::Write;
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use cuda_graph::prelude::*;
 use serde_json::Value;
+use std::path::PathBuf;
 
 /// The options of every example.
 #[derive(clap::Args)]
@@ -21,6 +22,15 @@ pub struct Options {
     /// Print one JSON object.
     #[arg(long)]
     pub json: bool,
+    /// Write the graph here, for Graphviz.
+    #[arg(long, value_name = "FILE")]
+    dot: Option<PathBuf>,
+    /// Write its plan here, for Graphviz.
+    #[arg(long, value_name = "FILE")]
+    plan_dot: Option<PathBuf>,
+    /// Print its plan first: to standard error, with `--json`.
+    #[arg(long)]
+    explain: bool,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -40,8 +50,25 @@ impl Options {
         }
     }
 
+    /// Instantiates the example's main graph, and shows it as asked.
     pub fn instantiate(&self, graph: &Graph, device: &Device) -> Result<Executable> {
-        Ok(graph.instantiate_with(device, self.schedule)?)
+        let executable = graph.instantiate_with(device, self.schedule)?;
+        self.show(graph, &executable)?;
+        Ok(executable)
+    }
+
+    pub fn show(&self, graph: &Graph, executable: &Executable) -> Result<()> {
+        let write = |path: &PathBuf, text| {
+            std::fs::write(path, text).with_context(|| format!("cannot write {}", path.display()))
+        };
+        self.dot.iter().try_for_each(|path| write(path, graph.to_dot()))?;
+        self.plan_dot.iter().try_for_each(|path| write(path, executable.to_dot()))?;
+        match (self.explain, self.json) {
+            (false, _) => {}
+            (true, false) => write!(std::io::stdout(), "{}", executable.explain())?,
+            (true, true) => eprint!("{}", executable.explain()),
+        }
+        Ok(())
     }
 
     /// Prints the device's name and the fields of the object `results`.

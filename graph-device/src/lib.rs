@@ -14,6 +14,8 @@ pub mod fast;
 mod index;
 pub mod math;
 mod number;
+#[doc(hidden)]
+pub mod print;
 mod reduce;
 mod row;
 mod team;
@@ -35,7 +37,7 @@ pub mod prelude {
     pub use crate::math::{Float, Stored};
     pub use crate::{
         Atomic, AtomicValue, Block, Index, Max, Min, Number, Pod, Reduce, Reduction, Row, RowMut, Shared, Sum, Team,
-        Thread, Warp, Zeroable, bf16, f16, fast, kernel, math,
+        Thread, Warp, Zeroable, bf16, f16, fast, kernel, math, println,
     };
 }
 

@@ -10,6 +10,7 @@ mod checked;
 mod cpu;
 mod cuda;
 mod device;
+mod dot;
 mod error;
 mod event;
 mod executable;
@@ -30,7 +31,7 @@ mod walker;
 
 pub use channel::{Receiver, Sender};
 pub use cudarc;
-pub use device::{Abilities, Device};
+pub use device::{Abilities, Device, Feature};
 pub use error::{Diagnostic, Error, Fault, Result, Rule};
 pub use event::Event;
 pub use executable::{Canceller, Executable, Launch, Rebind, Stats, Update};
@@ -39,7 +40,7 @@ pub use graph::{
     IntoExpr, Lend, Mode, Node, Numeric, Operand, Outcome, Primitive, Read, Real, Rows, Shape, Signed, View, ViewMut,
     Write,
 };
-pub use memory::{Buffer, HostBuffer, Scalar, Storage};
+pub use memory::{Buffer, HostBuffer, Refused, Scalar, Storage};
 pub use param::Param;
 pub use plan::Schedule;
 pub use profile::{Profile, ProfileRow};

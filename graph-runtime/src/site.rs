@@ -17,11 +17,25 @@ struct Description {
     location: &'static Location<'static>,
 }
 
+/// A keyword, which no kernel can have as its name.
+const MOVE: &str = "move";
+
 static SITES: LazyLock<RwLock<IndexSet<Description>>> = LazyLock::new(RwLock::default);
 
 impl Site {
     pub(crate) fn new(name: Option<Arc<str>>, action: &'static str, location: &'static Location<'static>) -> Self {
         Self(SITES.write().insert_full(Description { name, action, location }).0 as u32)
+    }
+
+    /// The site of a copy that the optimizer adds near this statement.
+    pub(crate) fn moving(self) -> Self {
+        Self::new(None, MOVE, self.location())
+    }
+
+    /// The distinct `sites` that the author wrote, or all of them if there are none.
+    pub(crate) fn written(sites: impl IntoIterator<Item = Self>) -> Vec<Self> {
+        let (moves, written): (IndexSet<_>, _) = sites.into_iter().partition(|site| site.action() == MOVE);
+        if written.is_empty() { moves } else { written }.into_iter().collect()
     }
 
     pub(crate) fn number(self) -> u32 {

@@ -206,7 +206,7 @@ fn layers_that_stream_weights_repeat_their_norm_and_fetch_ahead() {
     let plan = plan_of([1024, 2048], 6);
     assert_mentions(
         &plan,
-        &["fetch gain@shared, up@shared\n", "every block repeats 1: rms_norm", "hidden), gelu(hidden)"],
+        &["gain@shared, up@shared\n        wait\n", "every block repeats 1: rms_norm", "hidden), gelu(hidden)"],
     );
     assert_eq!(plan.matches("overlapping").count(), 12, "{plan}");
 }
@@ -299,21 +299,4 @@ fn a_table_holds_values_and_the_views_that_a_loop_writes() {
         executable.launch()?.wait()?;
         history.to_vec()
     });
-}
-#[test]
-#[ignore]
-fn zzz() -> Result<()> {
-    let d = Device::gpu(0)?;
-    for n in [2048, 2903, 4096] {
-        let (a, b) = (upload::<f32>(&d, &values(n * n, 1))?, upload::<f32>(&d, &values(n * n, 1))?);
-        let (mut x, mut y, mut t) = (d.zeros::<f32>(n)?, d.zeros::<f32>(n)?, d.scalar(0.0_f32)?);
-        let mut e = cuda_graph! { repeat _i in 0..500 {
-        project(&a.rows(n), &x, &mut y); project(&b.rows(n), &y, &mut x); norm_max(&x, &mut t); if t > 5.0 { affine(t, 0.0, &mut x); }
-    } }?.instantiate(&d)?;
-        e.launch()?.wait()?;
-        let s = std::time::Instant::now();
-        e.launch()?.wait()?;
-        println!("{n} {:?} {}", s.elapsed() / 500, e.explain().contains("fetch"));
-    }
-    Ok(())
 }

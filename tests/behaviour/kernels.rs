@@ -101,7 +101,7 @@ fn a_stated_extent_can_come_from_the_device() {
         for len in [0, 5, 700_001] {
             n.set(len)?;
             executable.launch()?.wait()?;
-            assert_eq!(total.get()?, (0..u64::from(len)).sum());
+            assert_eq!(total.get()?, (0..u64::from(len)).sum::<u64>());
         }
         Ok(())
     });

@@ -82,3 +82,33 @@ fn capture() {
     };
     assert_eq!([checksum("as-written"), checksum("eager")], [checksum("optimized"), checksum("optimized")]);
 }
+
+#[test]
+fn awaiting_serves_both_clients() {
+    assert_eq!(json("awaiting", &[])["finished"].as_array().unwrap().len(), 6);
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn cublas() {
+    for schedule in ["optimized", "as-written", "eager"] {
+        assert!(json("cublas", &["--schedule", schedule])["passes"].as_u64() > Some(3));
+    }
+}
+
+#[test]
+fn every_example_draws_and_explains_its_graph() {
+    let folder = tempfile::tempdir().unwrap();
+    let [graph, plan] = ["graph.dot", "plan.dot"].map(|name| folder.path().join(name).display().to_string());
+    for example in
+        ["adaptive --size 9", "awaiting", "bfs", "cg --size 9", "diamond", "jacobi --size 9", "pipeline", "update"]
+    {
+        let words: Vec<_> = example.split(' ').chain(["--dot", &graph, "--plan-dot", &plan, "--explain"]).collect();
+        let (status, out, errors) = run(words[0], &words[1..]);
+        assert!(status == Some(0) && out.contains(&format!("[examples/{}", words[0])), "{out}{errors}");
+        for file in [&graph, &plan] {
+            assert!(std::fs::read_to_string(file).unwrap().starts_with("digraph"));
+            std::fs::remove_file(file).unwrap();
+        }
+    }
+}

@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 use graph_topology::{Problem, Statement};
 
 use super::lower::{Lowering, Scope};
+use super::outline::Outline;
 use super::{Access, Action, Node};
 use crate::graph::source;
 use crate::site::Site;
@@ -22,6 +23,8 @@ pub(super) struct Fragment {
     pub breaks: bool,
     /// Whether it has effects that its accesses do not show.
     pub opaque: bool,
+    /// Those of the blocks in it, if they are wanted.
+    pub outlines: Vec<Outline>,
 }
 
 impl Fragment {
@@ -52,6 +55,7 @@ impl Fragment {
     pub fn absorb(&mut self, inner: Self) -> Vec<Node> {
         self.accesses.extend(inner.accesses);
         self.sites.extend(inner.sites);
+        self.outlines.extend(inner.outlines);
         self.breaks |= inner.breaks;
         self.opaque |= inner.opaque;
         inner.nodes
@@ -77,10 +81,14 @@ impl Lowering<'_> {
                 Statement { named, fence: part.breaks || joins && !named, accesses: part.accesses.clone() }
             })
             .collect();
+        let mut whole = Fragment::default();
         let mut predecessors = vec![Vec::new(); parts.len()];
         let sequence = match graph_topology::order(&statements, &block.edges) {
             Ok(order) => {
                 order.edges.iter().for_each(|edge| predecessors[edge.to].push(edge.from));
+                whole.outlines.extend(
+                    self.outlines.then(|| self.outline(block, (&sites, &mut parts), (&order, &statements), scope)),
+                );
                 order.sequence
             }
             Err(problems) => {
@@ -90,7 +98,6 @@ impl Lowering<'_> {
         };
         let declared = self.check_lifetimes(block, &sequence, &parts, &sites, scope);
 
-        let mut whole = Fragment::default();
         // What follows a possible `break` runs only if the flag is clear, so the block is cut into segments there.
         for (number, segment) in
             sequence.split_inclusive(|&at| statements[at].fence && parts[at].breaks).enumerate().collect::<Vec<_>>()

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use super::outline::Outline;
 use super::{Checked, Origin, SlotInfo, View};
 use crate::graph::Bound;
 use crate::graph::source::{Block, Input, Span};
@@ -18,20 +19,35 @@ pub(crate) fn check(
     disabled: &HashSet<Arc<str>>,
     problems: &mut Vec<Diagnostic>,
 ) -> Checked {
+    lower(source, inputs, disabled, problems, false).0
+}
+
+/// The outline of a graph that has been checked.
+pub(crate) fn outline(source: &Block, inputs: &[Bound]) -> Outline {
+    lower(source, inputs, &HashSet::new(), &mut Vec::new(), true).1.unwrap_or_default()
+}
+
+fn lower(
+    source: &Block,
+    inputs: &[Bound],
+    disabled: &HashSet<Arc<str>>,
+    problems: &mut Vec<Diagnostic>,
+    outlines: bool,
+) -> (Checked, Option<Outline>) {
     // Rebinding can give two slots one buffer. The first of them then stands for both.
     let mut first = HashMap::new();
     let slots: Vec<_> =
         (0..inputs.len()).map(|at| *first.entry(inputs[at].input.identity()).or_insert(Slot(at))).collect();
     let mut lowering =
-        Lowering { slots: inputs.iter().map(describe).collect(), names: HashSet::new(), disabled, problems };
-    let root = lowering.block(source, Scope { slots: &slots, depth: 0, conditional: false, broke: None });
+        Lowering { slots: inputs.iter().map(describe).collect(), names: HashSet::new(), disabled, problems, outlines };
+    let mut root = lowering.block(source, Scope { slots: &slots, depth: 0, conditional: false, broke: None });
     for (access, site) in root.accesses.iter().zip(&root.sites) {
         if inputs.get(access.resource.0).is_some_and(|bound| bound.declared) {
             let message = format!("{} is used outside the block that declares it", lowering.name(access.resource));
             lowering.report(*site, message, "declare it in a block that holds all of its uses");
         }
     }
-    Checked { slots: lowering.slots, root: root.nodes, names: lowering.names }
+    (Checked { slots: lowering.slots, root: root.nodes, names: lowering.names }, root.outlines.pop())
 }
 
 fn describe(bound: &Bound) -> SlotInfo {
@@ -54,6 +70,8 @@ pub(super) struct Lowering<'a> {
     pub names: HashSet<Arc<str>>,
     pub disabled: &'a HashSet<Arc<str>>,
     problems: &'a mut Vec<Diagnostic>,
+    /// Whether blocks get their outlines.
+    pub outlines: bool,
 }
 
 /// Where a block is.

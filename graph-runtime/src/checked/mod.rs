@@ -8,6 +8,7 @@ mod block;
 mod call;
 mod effect;
 mod lower;
+mod outline;
 mod rename;
 mod statement;
 
@@ -15,7 +16,7 @@ use std::ops::Range;
 
 pub(crate) use access::Access;
 use graph_device::abi::{Kernel, Reducer, Role};
-pub(crate) use lower::check;
+pub(crate) use lower::{check, outline};
 
 use crate::Event;
 use crate::graph::lend::{CaptureClosure, HostClosure};

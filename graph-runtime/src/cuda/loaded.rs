@@ -17,6 +17,9 @@ use crate::ptx::{self, Argument};
 use crate::term::Slot;
 use crate::{Device, Error, Result};
 
+/// The bytes of stack with which a thread can format a float.
+const PRINTING_STACK: usize = 8 << 10;
+
 /// What an executable keeps through all of its updates.
 pub(crate) struct Shared {
     pub gpu: Arc<Gpu>,
@@ -88,8 +91,12 @@ impl Loaded {
         for node in &nodes {
             let (image, entry, own) = match &node.task {
                 Task::Kernel(program) => {
-                    let ptx::Kernel { name, text, arguments, shared, scratch } = writer.kernel(program)?;
-                    let own = Own { arguments, shared: shared as u32, scratch: reserve(scratch), table: 0 };
+                    let ptx::Kernel { name, text, arguments, shared: bytes, scratch, prints } =
+                        writer.kernel(program)?;
+                    if prints {
+                        shared.gpu.deepen_stacks(PRINTING_STACK)?;
+                    }
+                    let own = Own { arguments, shared: bytes as u32, scratch: reserve(scratch), table: 0 };
                     ((text + "\0").into_bytes().into(), name, Some(own))
                 }
                 Task::Effect(Effect { kind: EffectKind::Foreign(kernel, _), .. }) => {

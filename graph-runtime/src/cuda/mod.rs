@@ -5,7 +5,7 @@ mod eager;
 mod instance;
 mod loaded;
 
-pub(crate) use driver::{Borrowed, Gpu, GpuEvent, PinnedSignals, Recording};
+pub(crate) use driver::{Borrowed, Gpu, GpuEvent, PinnedSignals, Recording, slice};
 pub(crate) use eager::Eager;
 pub(crate) use instance::Instance;
 pub(crate) use loaded::{Loaded, Shared};

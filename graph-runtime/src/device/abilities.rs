@@ -15,11 +15,40 @@ pub struct Abilities {
     pub shared_memory: u32,
 }
 
+/// Something that plans use where the GPU and its driver allow it.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Feature {
+    /// What it is.
+    pub name: &'static str,
+    /// The least GPU or driver that has it.
+    pub needs: &'static str,
+    /// Whether these abilities allow it.
+    pub is_allowed: bool,
+}
+
 impl Abilities {
     /// An H100 with the driver of CUDA 13.0.
     pub const H100: Self = Self { driver: (13, 0), compute: (9, 0), processors: 132, shared_memory: 227 << 10 };
     /// The least that is supported: a T4 with the driver of CUDA 12.4.
     pub const OLDEST: Self = Self { driver: (12, 4), compute: (7, 5), processors: 40, shared_memory: 64 << 10 };
+
+    /// The optional features. Without one, a graph gives the same results, and may be slower.
+    pub fn features(self) -> Vec<Feature> {
+        let features = [
+            (
+                "one conditional node for all the arms of an `if` or a `match`",
+                "a driver for CUDA 12.8",
+                self.has_switch(false),
+            ),
+            ("the same around captured work", "a driver for CUDA 13.0", self.has_switch(true)),
+            ("a warp's minimum or maximum in one instruction", "sm_80", self.has_warp_reductions()),
+            ("repeating small passes, and vectors in shared memory", "sm_80", self.has_async_copies()),
+            ("kernels that overlap their predecessors", "sm_90", self.has_programmatic_edges()),
+            ("fetching rows during a wait", "sm_90", self.has_bulk_prefetch()),
+        ];
+        features.map(|(name, needs, is_allowed)| Feature { name, needs, is_allowed }).into()
+    }
 
     /// What both allow, but no less than a plan needs.
     pub(crate) fn least(self, other: Self) -> Self {

@@ -7,12 +7,13 @@ mod queue;
 use std::fmt;
 use std::sync::Arc;
 
-pub use abilities::Abilities;
+pub use abilities::{Abilities, Feature};
 pub(crate) use closures::{catch_panic, outside_closures, refuse_in_closure, run_closure};
 pub(crate) use queue::Queue;
 
 use crate::cuda::Gpu;
 use crate::{Error, Result};
+use cudarc::driver::CudaStream;
 
 /// A GPU or the CPU, with one ordered queue for launches and for the host's reads and writes.
 ///
@@ -43,8 +44,23 @@ impl Device {
     /// The GPU with this number, counted from 0.
     pub fn gpu(ordinal: usize) -> Result<Self> {
         refuse_in_closure()?;
-        let gpu = Gpu::open(ordinal)?;
-        Ok(Self { abilities: gpu.abilities, queue: Queue::new(Some(gpu)), shuffle: None })
+        Gpu::open(ordinal).map(Self::of)
+    }
+
+    /// How many GPUs the driver finds. With no driver or no GPU this is [`Error::NoGpu`].
+    pub fn gpu_count() -> Result<usize> {
+        refuse_in_closure()?;
+        Gpu::count()
+    }
+
+    /// The GPU of a cudarc stream, in that stream's context and with that stream as its queue.
+    pub fn from_stream(stream: &Arc<CudaStream>) -> Result<Self> {
+        refuse_in_closure()?;
+        Gpu::on(stream.clone()).map(Self::of)
+    }
+
+    fn of(gpu: Arc<Gpu>) -> Self {
+        Self { abilities: gpu.abilities, queue: Queue::new(Some(gpu)), shuffle: None }
     }
 
     /// The CPU, which needs no GPU or driver. It runs the plans that [`Abilities::H100`] would get.

@@ -12,7 +12,7 @@ use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use super::refuse_in_closure;
 use crate::Result;
-use crate::cuda::Gpu;
+use crate::cuda::{Gpu, GpuEvent};
 use crate::health::Health;
 
 /// How long an idle worker thread lives.
@@ -116,6 +116,14 @@ impl Queue {
     pub fn wait(&self) -> Result<()> {
         drop(self.turn()?);
         self.gpu.as_ref().map_or(Ok(()), |gpu| gpu.synchronize())
+    }
+
+    /// The same as [`wait`](Self::wait), which keeps a core busy while a GPU works. This does not, and wakes later.
+    pub fn sleep(&self) -> Result<()> {
+        drop(self.turn()?);
+        let Some(event) = self.gpu.as_ref().map(GpuEvent::sleeping).transpose()? else { return Ok(()) };
+        event.record()?;
+        event.synchronize()
     }
 
     /// Whether all work has finished, or the GPU has failed.

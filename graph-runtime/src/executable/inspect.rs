@@ -8,9 +8,24 @@ use crate::plan::{Plan, Task};
 use crate::{Abilities, Graph, Profile, Result, Schedule};
 
 impl Graph {
+    /// The graph as it was written, in Graphviz's DOT language. Explicit edges are solid, and implicit ones are dashed
+    /// and name the memory that causes them. Each body is a box.
+    pub fn to_dot(&self) -> String {
+        crate::checked::outline(&self.source, &self.inputs).to_dot()
+    }
+
+    /// What [`Executable::explain`] would say on a GPU with these `abilities`. This needs no GPU.
+    pub fn explain(&self, abilities: Abilities, schedule: Schedule) -> String {
+        self.plan(abilities, schedule).to_string()
+    }
+
+    fn plan(&self, abilities: Abilities, schedule: Schedule) -> Plan {
+        Plan::new(&self.checked, schedule, abilities.least(abilities))
+    }
+
     /// The PTX of each kernel that a GPU with these `abilities` would run. This needs no GPU.
     pub fn ptx(&self, abilities: Abilities, schedule: Schedule) -> Result<Vec<String>> {
-        let plan = Plan::new(&self.checked, schedule, abilities.least(abilities));
+        let plan = self.plan(abilities, schedule);
         let writer = crate::ptx::Writer::new(&plan);
         let programs =
             plan.nodes().into_iter().filter_map(|node| if let Task::Kernel(it) = &node.task { Some(it) } else { None });
@@ -19,9 +34,14 @@ impl Graph {
 }
 
 impl Executable {
-    /// The plan as text: its nodes, what each kernel fuses, and where the barriers are.
+    /// The plan as text: its nodes, what each kernel fuses, where the barriers are, and why anything was not fused.
     pub fn explain(&self) -> String {
         self.runner().plan.to_string()
+    }
+
+    /// The plan in Graphviz's DOT language, with a box around what each kernel fuses.
+    pub fn to_dot(&self) -> String {
+        self.runner().plan.to_dot()
     }
 
     /// Launches the graph once, with the same effects as ever, waits for it, and says where its time went.

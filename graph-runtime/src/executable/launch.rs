@@ -1,5 +1,7 @@
 //! Launching, waiting and cancelling.
 
+use crate::device::refuse_in_closure;
+use std::pin::Pin;
 use std::sync::{Arc, Weak};
 
 use super::Executable;
@@ -18,6 +20,8 @@ pub struct Canceller(Weak<Health>);
 impl Executable {
     /// Queues one run of the graph, after the device's earlier work, and returns at once.
     pub fn launch(&mut self) -> Result<Launch<'_>> {
+        #[cfg(feature = "nvtx")]
+        let _range = self.range();
         if self.health.has_failed() || self.health.is_stopping() {
             let was_reported = self.health.has_failed() && !self.health.has_unreported_failure();
             self.wait().or_else(|error| if was_reported && !self.health.has_failed() { Ok(()) } else { Err(error) })?;
@@ -31,6 +35,11 @@ impl Executable {
     /// Waits for the launches so far. If one failed, those after it were skipped; the executable is usable again.
     pub fn wait(&mut self) -> Result<()> {
         self.device.queue.wait()?;
+        self.conclude()
+    }
+
+    /// Takes the outcome of the launches so far, which have finished.
+    fn conclude(&mut self) -> Result<()> {
         self.in_flight = false;
         self.stats.waits += 1;
         let failure = self.health.failure();
@@ -41,6 +50,14 @@ impl Executable {
             self.health.clear();
         }
         failure.map_or(Ok(()), Err)
+    }
+
+    /// An NVTX range that is named for the graph's first statement.
+    #[cfg(feature = "nvtx")]
+    fn range(&self) -> nvtx::LocalRange {
+        let at =
+            self.graph.source.statements.first().map(|it| format!(" {}:{}", it.location.file(), it.location.line()));
+        nvtx::LocalRange::new(std::ffi::CString::new(format!("launch{}", at.unwrap_or_default())).unwrap_or_default())
     }
 
     /// A handle that cancels this executable's launches.
@@ -65,6 +82,23 @@ impl Launch<'_> {
     /// See [`Canceller::cancel`].
     pub fn cancel(&self) {
         self.0.health.stop();
+    }
+}
+
+/// Awaiting a launch is [`wait`](Launch::wait) for any executor. A thread of a pool sleeps in its place.
+///
+/// Dropping the future leaves the launch running.
+impl<'a> IntoFuture for Launch<'a> {
+    type Output = Result<()>;
+    type IntoFuture = Pin<Box<dyn Future<Output = Result<()>> + Send + 'a>>;
+
+    fn into_future(self) -> Self::IntoFuture {
+        Box::pin(async {
+            refuse_in_closure()?;
+            let queue = self.0.device.queue.clone();
+            blocking::unblock(move || queue.sleep()).await?;
+            self.0.conclude()
+        })
     }
 }
 

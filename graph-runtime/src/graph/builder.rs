@@ -197,7 +197,9 @@ impl GraphBuilder {
     ///
     /// # Safety
     /// The work that the closure queues touches this library's memory only as its views state, and any other memory
-    /// that it uses stays valid, with nothing racing on it, as long as the closure lives.
+    /// that it uses stays valid, with nothing racing on it, as long as the closure lives. On a device
+    /// [from a stream](crate::Device::from_stream), cudarc's event tracking is off while the closure runs, so no other
+    /// thread may rely on it then.
     #[track_caller]
     pub unsafe fn capture(&mut self, call: CaptureCall) -> Node {
         self.add(Kind::Capture(call.0, self.lent(call.1)))

@@ -42,6 +42,17 @@ impl Allocation {
         Ok(Self { queue, space, address, size })
     }
 
+    /// # Safety
+    /// The `size` bytes at `address` are memory of this GPU that nothing else will use or free.
+    pub unsafe fn owning(device: &Device, address: u64, size: usize) -> Self {
+        Self { queue: device.queue.clone(), space: Space::Device, address, size }
+    }
+
+    /// Gives up a GPU's memory without freeing it.
+    pub fn release(mut self) -> u64 {
+        std::mem::take(&mut self.address)
+    }
+
     /// The address as a pointer, which is valid on the host for pinned memory and for the CPU device's.
     pub fn pointer(&self) -> *mut u8 {
         std::ptr::with_exposed_provenance_mut(self.address as usize)
@@ -98,6 +109,7 @@ impl Drop for Allocation {
     fn drop(&mut self) {
         let (space, address) = (self.space, self.address);
         match self.queue.gpu.clone() {
+            _ if address == 0 => {}
             // SAFETY: the allocation came from this GPU, and no graph holds it any more.
             Some(gpu) => outside_closures(move || unsafe { gpu.free(space, address) }),
             // SAFETY: the allocation was made with this layout, and each queued launch holds what it uses.

@@ -5,11 +5,13 @@
 
 mod allocation;
 mod buffer;
+mod cudarc;
 mod host_buffer;
 mod scalar;
 
 use std::sync::Arc;
 
+pub use self::cudarc::Refused;
 pub(crate) use allocation::{Allocation, Space};
 pub use buffer::Buffer;
 use graph_device::Value;

@@ -153,7 +153,6 @@ impl Planner<'_> {
             && is_old
             && is_small
             && self.is_cold
-            && std::env::var("NOHINT").is_err()
             && self.abilities.has_bulk_prefetch()
     }
 

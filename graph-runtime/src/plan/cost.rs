@@ -2,11 +2,12 @@
 
 use indexmap::IndexSet;
 
-use super::Slots;
 use super::program::{Pass, Program, Step, walk};
 use super::stage::{Body, Stage};
+use super::{Reason, Slots};
 use crate::Abilities;
 use crate::checked::{Call, Operand};
+use crate::site::Site;
 
 /// A kernel node in a chain.
 const NODE: f64 = 950.0;
@@ -74,16 +75,15 @@ impl Size {
         }
     }
 
-    /// Both together, if one kernel can hold them.
-    pub fn plus(self, other: Self) -> Option<Self> {
-        let instructions = self.instructions + other.instructions;
-        let agree = self.threads.zip(other.threads).is_none_or(|(a, b)| a == b);
-        let memory = self.memory + other.memory;
-        (agree && instructions <= KERNEL_INSTRUCTIONS && memory <= KERNEL_TEAM_MEMORY).then_some(Self {
-            instructions,
-            threads: self.threads.or(other.threads),
-            memory,
-        })
+    /// Both together, if one kernel can hold them. `other` is that of the statement at `site`.
+    pub fn plus(self, other: Self, site: Site) -> Result<Self, Reason> {
+        let (instructions, memory) = (self.instructions + other.instructions, self.memory + other.memory);
+        match self.threads.zip(other.threads) {
+            Some((mine, theirs)) if mine != theirs => Err(Reason::Block(site)),
+            _ if instructions > KERNEL_INSTRUCTIONS => Err(Reason::Code(site)),
+            _ if memory > KERNEL_TEAM_MEMORY => Err(Reason::Memory(site)),
+            _ => Ok(Self { instructions, threads: self.threads.or(other.threads), memory }),
+        }
     }
 }
 
@@ -209,9 +209,6 @@ pub(super) fn of_program(program: &Program, slots: &Slots, abilities: Abilities)
             _ => each(step),
         };
         steps.iter().map(of_step).sum()
-    }
-    if !program.is_practical() {
-        return f64::INFINITY;
     }
 
     NODE + of_steps(&program.steps, &|step| match step {

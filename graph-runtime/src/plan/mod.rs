@@ -16,9 +16,11 @@ mod arena;
 mod compare;
 mod cost;
 mod describe;
+mod draw;
 mod edges;
 mod memory_nodes;
 pub(crate) mod program;
+mod reason;
 mod region;
 mod repeat;
 mod stage;
@@ -29,6 +31,7 @@ mod turns;
 use std::collections::HashMap;
 
 pub(crate) use program::Program;
+use reason::Reason;
 
 use crate::Abilities;
 use crate::checked::{Access, Checked, Effect, Operand, Origin, SlotInfo, View};
@@ -145,6 +148,8 @@ pub(crate) struct Node {
     pub after: Vec<usize>,
     pub task: Task,
     pub enabled: bool,
+    /// Why it is not part of a larger kernel, under `Optimized`.
+    pub reason: Option<Reason>,
 }
 
 pub(crate) enum Task {
@@ -256,6 +261,9 @@ fn finish_programs(root: &mut [Node], slots: &mut Slots, abilities: Abilities, f
 }
 
 impl Node {
+    fn new(site: Site, after: Vec<usize>, task: Task) -> Self {
+        Self { number: 0, site, after, task, enabled: true, reason: None }
+    }
     pub fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Self)) {
         visit(self);
         if let Task::Conditional { bodies, .. } = &self.task {

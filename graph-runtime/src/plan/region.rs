@@ -6,7 +6,7 @@
 
 use super::program::{self, Decision, Program, Step, Tiling};
 use super::stage::{Body, Stage, is_transfer};
-use super::{Condition, Control, Node, Slots, Task, cost, repeat};
+use super::{Condition, Control, Node, Reason, Slots, Task, cost, repeat};
 use crate::Abilities;
 use crate::checked::{Call, EffectKind, Operand, Work};
 use crate::site::Site;
@@ -47,9 +47,13 @@ impl Block {
         stages.iter().flat_map(|stage| &stage.after).filter_map(|&earlier| self.ends.get(earlier).copied()).collect()
     }
 
+    fn explain(&mut self, stage: usize, reason: Reason) {
+        self.nodes[self.ends[stage]].reason.get_or_insert(reason);
+    }
+
     fn push(&mut self, site: Site, after: Vec<usize>, task: Task, enabled: bool) -> usize {
         self.open = None;
-        self.nodes.push(Node { number: 0, site, after, task, enabled });
+        self.nodes.push(Node { enabled, ..Node::new(site, after, task) });
         self.nodes.len() - 1
     }
 }
@@ -61,71 +65,93 @@ impl Grouper<'_> {
 
     fn group(&mut self, stages: Vec<Stage>) -> Block {
         let mut block = Block::default();
-        let mut run = Vec::new();
-        let mut size = cost::Size::default();
-        for stage in stages {
+        if !self.fuse {
+            stages.into_iter().for_each(|stage| self.split(stage, &mut block));
+            return block;
+        }
+        let (mut run, mut size, mut cuts) = (Vec::new(), cost::Size::default(), Vec::new());
+        for (at, stage) in stages.into_iter().enumerate() {
             let own = self.resident_size(&stage);
-            let grown = own.and_then(|own| size.plus(own));
-            if grown.is_none() {
+            let grown = own.and_then(|own| size.plus(own, stage.site));
+            if let Err(reason) = grown {
                 self.run(std::mem::take(&mut run), &mut block);
+                cuts.extend((!matches!(stage.body, Body::Task(_))).then_some((at, reason)));
             }
             size = grown.or(own).unwrap_or_default();
             match own {
-                Some(_) => run.push(stage),
-                None => self.split(stage, &mut block),
+                Ok(_) => run.push(stage),
+                Err(_) => self.split(stage, &mut block),
             }
         }
         self.run(run, &mut block);
+        cuts.into_iter().for_each(|(stage, reason)| block.explain(stage, reason));
         block
     }
 
     /// The size of `stage`, if it can run inside a kernel with others.
-    fn resident_size(&self, stage: &Stage) -> Option<cost::Size> {
-        let all = |stages: &[Stage]| {
-            stages.iter().try_fold(cost::Size::default(), |size, it| size.plus(self.resident_size(it)?))
-        };
+    fn resident_size(&self, stage: &Stage) -> Result<cost::Size, Reason> {
+        let site = stage.site;
         match &stage.body {
-            _ if !self.fuse => None,
-            Body::Step(Step::Pass(pass))
-                if pass.calls.iter().any(|it| it.shape.is_some() || is_transfer(it, self.slots)) =>
-            {
-                None
-            }
-            Body::Step(step) => cost::Size::default().plus(cost::Size::of(step)),
-            Body::Branch { arms, .. } => arms.iter().try_fold(cost::Size::CONTROL, |size, arm| size.plus(all(arm)?)),
-            Body::Loop { body, .. } => cost::Size::CONTROL.plus(all(body)?),
-            Body::Task(Task::Empty) => Some(cost::Size::default()),
-            Body::Task(_) => None,
+            Body::Step(Step::Pass(pass)) if pass.calls[0].shape.is_some() => Err(Reason::Shape(site)),
+            Body::Step(Step::Pass(pass)) if is_transfer(&pass.calls[0], self.slots) => Err(Reason::Transfer(site)),
+            Body::Step(step) => cost::Size::default().plus(cost::Size::of(step), site),
+            Body::Branch { arms, .. } => self.total_size(cost::Size::CONTROL, arms.iter().flatten()),
+            Body::Loop { body, .. } => self.total_size(cost::Size::CONTROL, body),
+            Body::Task(Task::Empty) => Ok(cost::Size::default()),
+            Body::Task(_) => Err(Reason::Opaque(site)),
         }
+    }
+
+    fn total_size<'s>(
+        &self,
+        size: cost::Size,
+        stages: impl IntoIterator<Item = &'s Stage>,
+    ) -> Result<cost::Size, Reason> {
+        stages.into_iter().try_fold(size, |size, stage| size.plus(self.resident_size(stage)?, stage.site))
     }
 
     /// Adds stages that can share a kernel.
     fn run(&mut self, run: Vec<Stage>, block: &mut Block) {
-        if run.len() > 1 && self.fuse_if_faster(&run, block) {
-            return;
-        }
+        let first = block.ends.len();
+        let reason = match run.len() {
+            0 | 1 => None,
+            _ => match self.fuse_if_faster(&run, block) {
+                Ok(()) => return,
+                Err(reason) => reason,
+            },
+        };
         for stage in run {
-            let control = matches!(stage.body, Body::Branch { .. } | Body::Loop { .. });
-            if !control || !self.fuse_if_faster(std::slice::from_ref(&stage), block) {
+            let is_control = matches!(stage.body, Body::Branch { .. } | Body::Loop { .. });
+            let fused = if is_control { self.fuse_if_faster(std::slice::from_ref(&stage), block) } else { Err(None) };
+            if let Err(reason) = fused {
                 self.split(stage, block);
+                reason.into_iter().for_each(|reason| block.explain(block.ends.len() - 1, reason));
             }
+        }
+        // Small stages can still have merged.
+        if block.ends[first..].windows(2).any(|pair| pair[0] != pair[1]) {
+            reason.into_iter().for_each(|reason| block.explain(first, reason));
         }
     }
 
-    fn fuse_if_faster(&mut self, run: &[Stage], block: &mut Block) -> bool {
-        let steps = steps(run);
-        let known = self.slots.0.len();
+    /// Makes `run` one kernel, or says why not, unless it has nothing to do.
+    fn fuse_if_faster(&mut self, run: &[Stage], block: &mut Block) -> Result<(), Option<Reason>> {
+        let (steps, known) = (steps(run), self.slots.0.len());
         let trial = program::finish(steps.clone(), self.slots, self.abilities, &|_| false);
-        let fused = cost::of_program(&trial, self.slots, self.abilities);
+        let together = cost::of_program(&trial, self.slots, self.abilities);
         self.slots.0.truncate(known);
-        if steps.is_empty() || fused > cost::of_nodes(run, block.ends.len(), self.slots, self.abilities) {
-            return false;
+        let apart = cost::of_nodes(run, block.ends.len(), self.slots, self.abilities);
+        match () {
+            _ if steps.is_empty() => return Err(None),
+            _ if !trial.is_practical() => return Err(Some(Reason::Reductions)),
+            _ if together > apart => return Err(Some(Reason::Slower { apart, together })),
+            _ => {}
         }
-        let size = run.iter().try_fold(cost::Size::default(), |size, stage| size.plus(self.resident_size(stage)?));
         let node = block.push(run[0].site, block.after(run), Task::Kernel(Program::unfinished(steps)), true);
         block.ends.extend(run.iter().map(|_| node));
-        block.open = size.map(|size| Open { size, small: trial.blocks == 1 });
-        true
+        block.open =
+            self.total_size(cost::Size::default(), run).ok().map(|size| Open { size, small: trial.blocks == 1 });
+        Ok(())
     }
 
     /// Adds a stage as CUDA's own nodes.
@@ -181,7 +207,7 @@ impl Grouper<'_> {
         };
         if let (Some(open), Some(size)) = (block.open, size)
             && joins(open)
-            && let Some(size) = open.size.plus(size)
+            && let Ok(size) = open.size.plus(size, site)
             && let Node { task: Task::Kernel(program), after: before, .. } = &mut block.nodes[last]
         {
             program.steps.push(step);
@@ -246,13 +272,7 @@ impl Grouper<'_> {
         let mut nodes = self.block(stages);
         // Drivers before 12.8 hang on a body with nothing to do.
         if nodes.iter().all(|node| !node.enabled || matches!(node.task, Task::Empty)) {
-            nodes.push(Node {
-                number: 0,
-                site,
-                after: Vec::new(),
-                task: Task::Kernel(Program::unfinished(Vec::new())),
-                enabled: true,
-            });
+            nodes.push(Node::new(site, Vec::new(), Task::Kernel(Program::unfinished(Vec::new()))));
         }
         nodes
     }

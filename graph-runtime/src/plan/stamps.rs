@@ -103,12 +103,12 @@ impl Stamper<'_> {
 
 fn alone(site: Site, after: Vec<usize>, log: &View) -> Node {
     let program = Program::unfinished(vec![Step::Stamp { log: log.clone(), mark: 0 }]);
-    Node { number: 0, site, after, task: Task::Kernel(program), enabled: true }
+    Node::new(site, after, Task::Kernel(program))
 }
 
 fn statements(steps: &[Step]) -> Vec<Site> {
     let calls = super::program::passes(steps).into_iter().flat_map(|pass| &pass.calls);
-    calls.map(|call| call.site).collect::<indexmap::IndexSet<_>>().into_iter().collect()
+    Site::written(calls.map(|call| call.site))
 }
 
 /// Scalar work counts with the step before it, if there is one.

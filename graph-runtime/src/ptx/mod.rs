@@ -41,6 +41,8 @@ pub(crate) struct Kernel {
     pub shared: u64,
     /// The bytes of device memory that it needs for its barriers: zero at first, and again after a failure.
     pub scratch: u64,
+    /// Whether it formats text, for which the driver cannot work out the size of the stack.
+    pub prints: bool,
 }
 
 /// Writes the kernels of one plan.
@@ -166,9 +168,16 @@ impl<'a> Emitter<'a> {
         emit!(self, "ret");
         self.skipped();
 
-        let name = name(program);
+        let (name, prints) = (name(program), program::passes(&program.steps).iter().any(|pass| pass.prints()));
         let text = self.module(&name).expect("a string takes any text");
-        Ok(Kernel { name, text, arguments: self.arguments, shared: self.shared.size, scratch: self.sync.scratch_size })
+        Ok(Kernel {
+            name,
+            text,
+            arguments: self.arguments,
+            shared: self.shared.size,
+            scratch: self.sync.scratch_size,
+            prints,
+        })
     }
 
     fn module(&self, name: &str) -> Result<String, std::fmt::Error> {
@@ -197,13 +206,15 @@ impl<'a> Emitter<'a> {
     }
 }
 
-/// The names of the first kernels that `program` calls, as profilers will show it.
+/// The first statements that `program` runs, as profilers will show it.
 fn name(program: &Program) -> String {
     let calls = program::passes(&program.steps).into_iter().flat_map(|pass| &pass.calls);
-    let names: IndexSet<_> = calls
-        .filter_map(|call| if let crate::checked::Work::Kernel(kernel) = call.work { Some(kernel.name) } else { None })
-        .collect();
-    let plain = |name: &&str| name.replace(|it: char| !it.is_ascii_alphanumeric(), "_");
+    let names: IndexSet<_> = Site::written(calls.map(|call| call.site)).into_iter().map(Site::title).collect();
+    let plain = |name: &String| name.replace(" = ", "_").replace(|it: char| !it.is_ascii_alphanumeric(), "_");
     let shown: Vec<_> = names.iter().take(6).map(plain).collect();
-    format!("graph_{}_{}", shown.join("__"), if names.len() > 1 { "fused" } else { "kernel" })
+    match names.len() {
+        0 => "graph_statements".to_owned(),
+        1 => format!("graph_{}", shown[0]),
+        _ => format!("graph_{}_fused", shown.join("__")),
+    }
 }

@@ -4,6 +4,7 @@
 
 mod evaluate;
 mod linear;
+mod spell;
 mod value;
 
 use std::sync::Arc;

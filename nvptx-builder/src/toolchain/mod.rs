@@ -44,6 +44,11 @@ impl Toolchain {
         Ok(Self { version, cache })
     }
 
+    /// The version of rustc.
+    pub fn version(&self) -> &rustc_version::Version {
+        &self.version.semver
+    }
+
     /// A cargo that accepts `-Z` flags, stays off the network, and knows nothing of the build script that starts it.
     pub(crate) fn cargo(&self) -> Command {
         let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));

@@ -4,5 +4,4 @@ mod errors;
 mod guards;
 mod parity;
 mod project;
-mod sources;
 mod workflow;

@@ -79,3 +79,8 @@ pub fn halve_and_total<T: Stored>(x: &mut T, sum: Sum<T>) {
     *x = T::narrow(x.widen() * 0.3);
     sum.add(*x);
 }
+
+#[kernel]
+pub fn tell(i: Index, x: &f64) {
+    graph_device::println!("x[{}] is {x:?}, %s", i.get());
+}

@@ -3,16 +3,15 @@
 //! Work is captured into a graph of its own, checked, and only then added to ours as a child: a capture that goes
 //! wrong inside a conditional body can crash the driver.
 
-use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
-use cudarc::driver::{CudaSlice, CudaStream, sys};
+use cudarc::driver::{CudaStream, sys};
 use parking_lot::{Mutex, MutexGuard};
 
 use super::gpu::{Stream, named};
 use super::{DriverGraph, Gpu, call, output};
 use crate::device::{catch_panic, refuse_in_closure, run_closure};
-use crate::graph::lend::Region;
+
 use crate::site::Site;
 use crate::{Error, Result};
 
@@ -95,7 +94,7 @@ impl Recording {
     /// Captures on a new stream of `gpu`.
     pub fn on(gpu: &Gpu, site: Site, work: impl FnOnce(&Arc<CudaStream>) -> Result<(), String>) -> Result<Self> {
         let stream = named("cuStreamCreate", gpu.stream.0.context().new_stream())?;
-        // SAFETY: event tracking is always off for this context wrapper.
+        // SAFETY: only a user's own context tracks events, and the `capture` statement makes its caller answer for that.
         unsafe { Self::of(&stream, site, || work(&stream)) }
     }
 
@@ -134,27 +133,4 @@ fn collect_kinds(graph: sys::CUgraph, kinds: &mut Vec<i32>) -> Result<()> {
         }
     }
     Ok(())
-}
-
-/// Our memory as a cudarc slice, which does not free it.
-pub(crate) struct Borrowed<T>(ManuallyDrop<CudaSlice<T>>);
-
-impl<T> Borrowed<T> {
-    /// # Safety
-    /// The region is device memory that holds `T`s.
-    pub unsafe fn new(stream: &Arc<CudaStream>, (address, len): Region) -> Self {
-        // SAFETY: passed on from the caller.
-        Self(ManuallyDrop::new(unsafe { stream.upgrade_device_ptr(address, len) }))
-    }
-
-    pub fn slice(&mut self) -> *mut CudaSlice<T> {
-        &raw mut *self.0
-    }
-}
-
-impl<T> Drop for Borrowed<T> {
-    fn drop(&mut self) {
-        // SAFETY: the field is not used again.
-        unsafe { ManuallyDrop::take(&mut self.0) }.leak();
-    }
 }

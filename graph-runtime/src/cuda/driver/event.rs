@@ -19,9 +19,21 @@ unsafe impl Sync for GpuEvent {}
 
 impl GpuEvent {
     pub fn new(gpu: &Arc<Gpu>) -> Result<Self> {
+        Self::with_flags(gpu, 0)
+    }
+
+    /// An event with no time, for which a thread sleeps where it would otherwise spin.
+    pub fn sleeping(gpu: &Arc<Gpu>) -> Result<Self> {
+        Self::with_flags(
+            gpu,
+            sys::CUevent_flags::CU_EVENT_BLOCKING_SYNC as u32 | sys::CUevent_flags::CU_EVENT_DISABLE_TIMING as u32,
+        )
+    }
+
+    fn with_flags(gpu: &Arc<Gpu>, flags: u32) -> Result<Self> {
         gpu.enter()?;
         // SAFETY: the context is current.
-        let raw = output(|event| unsafe { call!(cuEventCreate(event, 0)) })?;
+        let raw = output(|event| unsafe { call!(cuEventCreate(event, flags)) })?;
         Ok(Self { raw, gpu: gpu.clone() })
     }
 

@@ -1,4 +1,4 @@
-//! A GPU with a stream of its own.
+//! A GPU with the stream that orders its work.
 
 use std::sync::Arc;
 
@@ -56,20 +56,30 @@ impl Stream {
 }
 
 impl Gpu {
-    pub fn open(ordinal: usize) -> Result<Arc<Self>> {
-        let driver = newer::driver()?;
-        let count = match CudaContext::device_count() {
+    /// How many GPUs the driver finds, if there are any.
+    pub fn count() -> Result<usize> {
+        newer::driver()?;
+        match CudaContext::device_count() {
             Ok(0) | Err(DriverError(CUresult::CUDA_ERROR_NO_DEVICE | CUresult::CUDA_ERROR_STUB_LIBRARY)) => {
-                return Err(Error::NoGpu("the NVIDIA driver finds no GPU".into()));
+                Err(Error::NoGpu("the NVIDIA driver finds no GPU".into()))
             }
-            count => named("cuInit", count)?,
-        };
-        if ordinal >= count as usize {
+            count => Ok(named("cuInit", count)? as usize),
+        }
+    }
+
+    pub fn open(ordinal: usize) -> Result<Arc<Self>> {
+        let count = Self::count()?;
+        if ordinal >= count {
             return Err(Error::Usage(format!("there is no GPU {ordinal}: the driver finds {count}, numbered from 0")));
         }
         let context = named("cuDevicePrimaryCtxRetain", CudaContext::new(ordinal))?;
         // SAFETY: the only slices of this wrapper are lent to capturing closures, and the graph orders their uses.
         unsafe { context.disable_event_tracking() };
+        Self::on(named("cuStreamCreate", context.new_stream())?)
+    }
+
+    pub fn on(stream: Arc<CudaStream>) -> Result<Arc<Self>> {
+        let (driver, context) = (newer::driver()?, stream.context());
         let name = named("cuDeviceGetName", context.name())?;
         let attribute =
             |attribute| named("cuDeviceGetAttribute", context.attribute(attribute)).map(|value| value as u32);
@@ -91,8 +101,14 @@ impl Gpu {
             processors: attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
             shared_memory: attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?,
         };
-        let stream = Stream(named("cuStreamCreate", context.new_stream())?);
-        Ok(Arc::new(Self { name, abilities, modules: Mutex::default(), signals: Mutex::default(), stream }))
+
+        Ok(Arc::new(Self {
+            name,
+            abilities,
+            modules: Mutex::default(),
+            signals: Mutex::default(),
+            stream: Stream(stream),
+        }))
     }
 
     /// Makes the context this thread's current one.
@@ -102,6 +118,20 @@ impl Gpu {
 
     pub fn synchronize(&self) -> Result<()> {
         self.stream.synchronize()
+    }
+
+    /// Gives every thread of the context at least this much stack.
+    pub fn deepen_stacks(&self, bytes: usize) -> Result<()> {
+        self.enter()?;
+        let limit = sys::CUlimit::CU_LIMIT_STACK_SIZE;
+        // SAFETY: the context is current.
+        unsafe {
+            if output(|now| call!(cuCtxGetLimit(now, limit)))? < bytes {
+                call!(cuCtxSetLimit(limit, bytes))
+            } else {
+                Ok(())
+            }
+        }
     }
 
     pub fn is_busy(&self) -> bool {

@@ -5,18 +5,20 @@ mod command;
 mod event;
 mod gpu;
 mod graph;
+mod interop;
 mod memory;
 mod module;
 mod newer;
 
 use std::ffi::CStr;
 
-pub(crate) use capture::{Borrowed, Recording};
+pub(crate) use capture::Recording;
 pub(super) use command::{Command, HostFunction, Launch, Location};
 use cudarc::driver::sys;
 pub(crate) use event::GpuEvent;
 pub(crate) use gpu::Gpu;
 pub(super) use graph::{Body, DriverGraph, Exec, NodeHandle};
+pub(crate) use interop::{Borrowed, slice};
 pub(crate) use memory::PinnedSignals;
 pub(super) use module::Function;
 

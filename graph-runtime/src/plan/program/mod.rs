@@ -147,7 +147,7 @@ pub(super) fn finish(
 fn copy(site: Site, from: View, to: View) -> Call {
     let len = from.capacity();
     Call::fixed(
-        site,
+        site.moving(),
         Work::Copy,
         len,
         [Operand::Element { view: from, writes: false }, Operand::Element { view: to, writes: true }],

@@ -122,6 +122,10 @@ impl Pass {
         self.team == super::WARP && self.streams_rows() && self.block_size().is_none()
     }
 
+    pub fn prints(&self) -> bool {
+        self.calls.iter().filter_map(crate::image::of_call).any(|body| body.is_ok_and(|body| body.prints()))
+    }
+
     pub fn is_in_every_block(&self) -> bool {
         self.tiling.is_some_and(|tiling| tiling.is_in_every_block)
     }

@@ -70,6 +70,7 @@ fn candidates(steps: &[Step], slots: &Slots) -> IndexMap<Slot, bool> {
 fn is_repeatable(pass: &Pass, is_uniform: impl Fn(Slot) -> bool) -> bool {
     pass.extent().len.as_word() == Some(1)
         && pass.team() == 1
+        && !pass.prints()
         && pass.operands().all(|operand| match operand {
             Operand::Supplied | Operand::Value(_) => true,
             Operand::Element { view, .. } => view.as_fixed().is_some() && is_uniform(view.slot),

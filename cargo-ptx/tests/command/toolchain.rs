@@ -1,18 +1,13 @@
-//! Runs `cargo ptx` as a user would.
-#![cfg(unix)]
-
-#[path = "../../nvptx-builder/tests/builds/project.rs"]
-#[expect(dead_code)]
-mod project;
+//! `setup`, `build` and `doctor`.
 
 use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 use std::{env, fs, thread};
 
 use nvptx_builder::Toolchain;
-use project::{ADD, Outcome, Project, bodies};
 
-const CARGO_PTX: &str = env!("CARGO_BIN_EXE_cargo-ptx");
+use crate::CARGO_PTX;
+use crate::project::{ADD, Outcome, Project, bodies};
 
 /// A project on a machine with an empty cache, a rustc without `rust-src`, and installers that run the given scripts.
 struct Bare(Project);
@@ -82,4 +77,16 @@ fn parallel_setups_fall_back_to_micromamba_and_install_once() {
     assert_eq!(first, second);
     assert_eq!(fs::read_to_string(bare.0.dir.join("installs")).unwrap().matches("rust-src=1.").count(), 1);
     assert_eq!(bodies(&fs::read_to_string(bare.cargo_ptx("build").succeeds().trim_end()).unwrap()), 1);
+}
+
+#[test]
+fn doctor_gives_the_fix_for_a_missing_part() {
+    let bare = Bare::new("doctor", "exit 1", "exit 1");
+    let output = bare.cargo_ptx("doctor").output().unwrap();
+    let report = String::from_utf8(output.stdout).unwrap();
+    assert!(!output.status.success());
+    for text in ["ok      rustc: 1.", "problem rust-src", "run `cargo ptx setup`", "driver: "] {
+        assert!(report.contains(text), "{report}");
+    }
+    assert!(bare.0.command(CARGO_PTX, "ptx doctor").succeeds().contains("ok      rust-src"));
 }

@@ -1,0 +1,116 @@
+//! Sharing memory with cudarc, with no copy.
+
+use std::sync::Arc;
+
+use bytemuck::Pod;
+use cudarc::driver::{CudaSlice, CudaStream, CudaView, CudaViewMut};
+use graph_device::Value;
+
+use super::allocation::ALIGNMENT;
+use super::{Allocation, Buffer, Memory};
+use crate::cuda::{self, Borrowed, Gpu};
+use crate::device::{Queue, refuse_in_closure, run_closure};
+use crate::term::Type;
+use crate::{Device, Error, Result};
+
+/// An error, with the memory that could not be handed over.
+#[derive(thiserror::Error)]
+#[error("{error}")]
+pub struct Refused<M> {
+    /// Why not.
+    pub error: Error,
+    /// The memory, unchanged.
+    pub memory: M,
+}
+
+impl<M> std::fmt::Debug for Refused<M> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.error.fmt(f)
+    }
+}
+
+impl<M> From<Refused<M>> for Error {
+    fn from(refused: Refused<M>) -> Self {
+        refused.error
+    }
+}
+
+fn gpu(queue: &Queue) -> Result<&Gpu> {
+    queue
+        .gpu
+        .as_deref()
+        .ok_or_else(|| Error::Unsupported("cudarc's memory needs a GPU, and this device is the CPU".into()))
+}
+
+impl Device {
+    /// Makes `slice` a buffer of this device, whose later work follows all that has used the slice.
+    ///
+    /// [`Buffer::into_cuda_slice`] gives it back.
+    pub fn adopt<T: Pod + Value>(&self, mut slice: CudaSlice<T>) -> Result<Buffer<T>, Refused<CudaSlice<T>>> {
+        let address = match refuse_in_closure().and_then(|()| gpu(&self.queue)?.follow(&mut slice)) {
+            Ok(address) if address.is_multiple_of(ALIGNMENT as u64) => address,
+            Ok(_) => {
+                return Err(Refused {
+                    error: Error::Usage(format!("the slice is not aligned to {ALIGNMENT} bytes")),
+                    memory: slice,
+                });
+            }
+            Err(error) => return Err(Refused { error, memory: slice }),
+        };
+        // SAFETY: a slice owns its memory, which it would have freed in the same way.
+        let (len, allocation) = (slice.len(), unsafe { Allocation::owning(self, address, slice.num_bytes()) });
+        slice.leak();
+        Ok(Buffer::new(Arc::new(Memory { ty: Type::of::<T>(), len, allocation: Some(allocation), outlet: None })))
+    }
+}
+
+impl<T: Pod + Value> Buffer<T> {
+    /// Lends the buffer to cudarc code that reads it. What `queue` queues runs after the device's launches so far, and
+    /// before its later ones. `queue` cannot use a [`Device`].
+    pub fn with_cuda_view<R>(&self, stream: &Arc<CudaStream>, queue: impl FnOnce(CudaView<T>) -> R) -> Result<R> {
+        self.lend(stream, |slice| queue(slice.as_view()))
+    }
+
+    /// The same for code that writes it.
+    pub fn with_cuda_view_mut<R>(
+        &mut self,
+        stream: &Arc<CudaStream>,
+        queue: impl FnOnce(CudaViewMut<T>) -> R,
+    ) -> Result<R> {
+        self.lend(stream, |slice| queue(slice.as_view_mut()))
+    }
+
+    fn lend<R>(&self, stream: &Arc<CudaStream>, visit: impl FnOnce(&mut CudaSlice<T>) -> R) -> Result<R> {
+        let allocation = self.memory.allocation()?;
+        let (gpu, _turn) = (gpu(&allocation.queue)?, allocation.queue.turn()?);
+        allocation.queue.report_failure()?;
+        gpu.precede(stream)?;
+        // SAFETY: a handle's memory was made for its `T`.
+        let mut lent = unsafe { Borrowed::new(stream, (allocation.address, self.len())) };
+        let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| run_closure(|| visit(lent.slice()))));
+        let followed = gpu.follow(lent.slice());
+        let result = outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+        followed.map(|_| result)
+    }
+
+    /// Makes the buffer a slice of `stream`, whose later work follows the device's launches so far.
+    ///
+    /// No graph, executable or view may still hold it.
+    pub fn into_cuda_slice(mut self, stream: &Arc<CudaStream>) -> Result<CudaSlice<T>, Refused<Self>> {
+        let ordered = self.memory.allocation().and_then(|allocation| {
+            let _turn = allocation.queue.turn()?;
+            allocation.queue.report_failure()?;
+            gpu(&allocation.queue)?.precede(stream)
+        });
+        let taken = ordered.and_then(|()| {
+            let allocation = Arc::get_mut(&mut self.memory).and_then(|memory| memory.allocation.take());
+            allocation
+                .ok_or_else(|| Error::Usage("a graph or an executable still uses the buffer; drop it first".into()))
+        });
+        match taken {
+            // SAFETY: the memory was made for `T`, and is now the slice's alone.
+            Ok(allocation) => Ok(unsafe { cuda::slice(stream, (allocation.release(), self.len())) }),
+            Err(error) => Err(Refused { error, memory: self }),
+        }
+    }
+}
