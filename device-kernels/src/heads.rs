@@ -38,8 +38,11 @@ pub fn attention<T: Stored>(
 ) {
     let (size, first) = (q.len(), head.get() / group * q.len());
     assert!((y.width() == size) & (values.len() == keys.len()), "the arguments differ in size");
-    assert!((width % size == 0) & (first < width), "the cache does not have this head");
-    assert!((keys.len() % width == 0) & !keys.is_empty(), "the cache must have whole positions, and at least one");
+    assert!(width.is_multiple_of(size) & (first < width), "the cache does not have this head");
+    assert!(
+        keys.len().is_multiple_of(width) & !keys.is_empty(),
+        "the cache must have whole positions, and at least one"
+    );
     let cache = Cache { keys, values, width, first };
     match size % CHUNK {
         0 => combine::<CHUNK>(block, attend::<T, CHUNK>(block, &q, cache), parts, y),

@@ -3,7 +3,6 @@
 
 mod new;
 #[path = "../../../nvptx-builder/tests/builds/project.rs"]
-#[expect(dead_code)]
 mod project;
 mod toolchain;
 

@@ -20,8 +20,6 @@ pub struct Canceller(Weak<Health>);
 impl Executable {
     /// Queues one run of the graph, after the device's earlier work, and returns at once.
     pub fn launch(&mut self) -> Result<Launch<'_>> {
-        #[cfg(feature = "nvtx")]
-        let _range = self.range();
         if self.health.has_failed() || self.health.is_stopping() {
             let was_reported = self.health.has_failed() && !self.health.has_unreported_failure();
             self.wait().or_else(|error| if was_reported && !self.health.has_failed() { Ok(()) } else { Err(error) })?;
@@ -50,14 +48,6 @@ impl Executable {
             self.health.clear();
         }
         failure.map_or(Ok(()), Err)
-    }
-
-    /// An NVTX range that is named for the graph's first statement.
-    #[cfg(feature = "nvtx")]
-    fn range(&self) -> nvtx::LocalRange {
-        let at =
-            self.graph.source.statements.first().map(|it| format!(" {}:{}", it.location.file(), it.location.line()));
-        nvtx::LocalRange::new(std::ffi::CString::new(format!("launch{}", at.unwrap_or_default())).unwrap_or_default())
     }
 
     /// A handle that cancels this executable's launches.

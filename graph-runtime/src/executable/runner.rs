@@ -78,6 +78,7 @@ impl Runner {
         match &mut self.backend {
             Backend::Graph(instance) => {
                 refuse_in_closure()?;
+                let _range = range(&self.plan);
                 // The driver has to know of the records that jobs are still to make.
                 self.events.waits.iter().for_each(|(_, event)| event.await_records(event.launched()));
                 let _turn = device.queue.turn()?;
@@ -90,7 +91,10 @@ impl Runner {
             }),
             Backend::Eager(eager) => device.queue.submit(|| {
                 let (eager, bindings, awaited) = (eager.clone(), bindings.clone(), self.events.announce());
-                move || eager.run(&bindings, awaited)
+                move || {
+                    let _range = range(&eager.loaded.plan);
+                    eager.run(&bindings, awaited)
+                }
             }),
         }
     }
@@ -153,6 +157,16 @@ impl Runner {
         Ok(true)
     }
 }
+
+/// An NVTX range of this thread, which is named for the plan's first statement.
+#[cfg(feature = "nvtx")]
+fn range(plan: &Plan) -> impl Sized + use<> {
+    let at = plan.root.first().map(|node| node.site.location()).map(|it| format!(" {}:{}", it.file(), it.line()));
+    nvtx::LocalRange::new(std::ffi::CString::new(format!("launch{}", at.unwrap_or_default())).unwrap_or_default())
+}
+
+#[cfg(not(feature = "nvtx"))]
+fn range(_: &Plan) -> impl Sized + use<> {}
 
 fn find<'a>(plan: &'a Plan, path: &[usize]) -> &'a Node {
     path[1..].chunks(2).fold(&plan.root[path[0]], |node, step| match &node.task {

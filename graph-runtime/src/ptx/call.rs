@@ -42,9 +42,11 @@ pub(super) struct Stream {
     pub stores: bool,
 }
 
+type PreparedCall<'a> = (&'a Call, Option<Arc<Body>>, Vec<Prepared>);
+
 pub(super) struct Context<'a> {
     team: u64,
-    calls: Vec<(&'a Call, Option<Arc<Body>>, Vec<Prepared>)>,
+    calls: Vec<PreparedCall<'a>>,
     pub streams: IndexMap<&'a View, Stream>,
     /// What a body can ask for besides its parameters.
     pub extras: Parameters,
