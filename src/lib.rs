@@ -17,7 +17,7 @@ pub mod prelude {
 
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
-#[doc = include_str!("../docs/schedules.md")]
+#[doc = include_str!("../docs/inspecting.md")]
 #[doc = include_str!("../docs/updates.md")]
 #[doc = include_str!("../docs/capture.md")]
 struct Manual;

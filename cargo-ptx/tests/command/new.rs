@@ -87,7 +87,7 @@ fn from_git_with_a_second_kernel_crate_that_has_features_and_dependencies() {
     let plan = "print!(\"{}\", graph.explain(cuda_graph::Abilities::H100, Schedule::Optimized));";
     project.write("src/main.rs", &main.replace("graph.instantiate", &format!("{plan} graph.instantiate")));
     let output = project.cargo("run").succeeds();
-    assert!(output.contains("is 1.122462") && output.contains("fused"), "{output}");
+    assert!(output.contains("is 1.122462") && output.contains("ramp(x@registers), improve(x@registers)"), "{output}");
 }
 
 #[test]
