@@ -133,8 +133,12 @@ pub enum Rule {
     /// A grid and a block are within CUDA's limits.
     #[error("its launch shape is beyond CUDA's limits")]
     Shape,
+    /// An expression has at most 1,000 operators and operands, which nest at most 300 deep.
+    #[error("an expression has more than 1,000 parts, or nests more than 300 deep")]
+    Size,
 }
 
 impl Rule {
-    pub(crate) const ALL: [Self; 6] = [Self::Index, Self::View, Self::Lengths, Self::Rows, Self::Division, Self::Shape];
+    pub(crate) const ALL: [Self; 7] =
+        [Self::Index, Self::View, Self::Lengths, Self::Rows, Self::Division, Self::Shape, Self::Size];
 }

@@ -7,18 +7,23 @@ use rangemap::RangeMap;
 use crate::statement::uses;
 use crate::{Cause, Edge, Statement, Use};
 
+/// A read of what more writes than this have made is *wide*.
+const WIDE: usize = 64;
+
 /// Pairs each access with the nearest write of the same memory on either side of it in `sequence`, earlier first.
 ///
 /// Only the writes of statements that `counts` accepts are looked for. Every conflict with such a write is a chain
-/// of the pairs returned.
+/// of the pairs returned. With `shortcuts`, a wide read stands in for its writes, so that many such reads are not each
+/// paired with them all; that orders some reads which do not conflict.
 pub(crate) fn nearest<R: Ord>(
     statements: &[Statement<R>],
     sequence: &[usize],
     counts: impl Fn(&Statement<R>) -> bool,
+    shortcuts: bool,
 ) -> Vec<(Use, Use)> {
-    let mut pairs = Vec::new();
-    sweep(statements, sequence.iter(), &counts, |write, access| pairs.push((write, access)));
-    sweep(statements, sequence.iter().rev(), &counts, |write, access| pairs.push((access, write)));
+    let (mut pairs, widest) = (Vec::new(), if shortcuts { WIDE } else { usize::MAX });
+    sweep(statements, sequence.iter(), &counts, widest, |write, access| pairs.push((write, access)));
+    sweep(statements, sequence.iter().rev(), &counts, widest, |write, access| pairs.push((access, write)));
     pairs
 }
 
@@ -27,19 +32,20 @@ fn sweep<'a, R: Ord>(
     statements: &[Statement<R>],
     positions: impl Iterator<Item = &'a usize>,
     counts: impl Fn(&Statement<R>) -> bool,
+    widest: usize,
     mut found: impl FnMut(Use, Use),
 ) {
     let mut last_writes: BTreeMap<&R, RangeMap<u64, Use>> = BTreeMap::new();
     for &position in positions {
+        let mut covering = Vec::new();
         for (this, access) in uses(statements, position) {
-            if let Some(writes) = last_writes.get(&access.resource) {
-                writes.overlapping(&access.range).for_each(|(_, &write)| found(write, this));
-            }
+            let writes = last_writes.get(&access.resource).into_iter().flat_map(|it| it.overlapping(&access.range));
+            let width = writes.inspect(|&(_, &write)| found(write, this)).count();
+            covering
+                .extend((access.writes && counts(&statements[position]) || width > widest).then_some((this, access)));
         }
-        if counts(&statements[position]) {
-            for (this, access) in uses(statements, position).filter(|(_, access)| access.writes) {
-                last_writes.entry(&access.resource).or_default().insert(access.range.clone(), this);
-            }
+        for (this, access) in covering {
+            last_writes.entry(&access.resource).or_default().insert(access.range.clone(), this);
         }
     }
 }

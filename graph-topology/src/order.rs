@@ -12,7 +12,8 @@ use crate::{Statement, Use, conflicts};
 pub enum Cause {
     /// The user asked for it.
     Explicit,
-    /// They conflict and are not both named. This is one of the two accesses.
+    /// They conflict and are not both named. This is one of the two accesses. Or both read what many others write, and
+    /// one stands in for those.
     Conflict(Use),
     /// One of them is a fence.
     Fence,
@@ -62,7 +63,9 @@ pub fn order<R: Ord>(statements: &[Statement<R>], explicit: &[(usize, usize)]) -
     edges.extend(conflicts::fence_edges(statements));
     let sequence = sequence(statements, &edges)?;
 
-    let (named_pairs, implicit): (Vec<_>, Vec<_>) = conflicts::nearest(statements, &sequence, |_| true)
+    // A shortcut could hide a race, which takes two named statements.
+    let shortcuts = statements.iter().filter(|statement| statement.named).count() < 2;
+    let (named_pairs, implicit): (Vec<_>, Vec<_>) = conflicts::nearest(statements, &sequence, |_| true, shortcuts)
         .into_iter()
         .partition(|(first, second)| statements[first.statement].named && statements[second.statement].named);
     edges.extend(implicit.into_iter().map(conflicts::edge));

@@ -28,7 +28,7 @@ pub(crate) fn sequence<R: Ord>(statements: &[Statement<R>], fixed: &[Edge]) -> R
     for _ in statements {
         paths.add_node(());
     }
-    let unnamed_writes = conflicts::nearest(statements, &text, |statement| !statement.named);
+    let unnamed_writes = conflicts::nearest(statements, &text, |statement| !statement.named, false);
     for edge in fixed.iter().copied().chain(unnamed_writes.into_iter().map(conflicts::edge)) {
         paths.add_edge(NodeIndex::new(edge.from), NodeIndex::new(edge.to), Some(edge.cause));
     }

@@ -76,3 +76,18 @@ fn one_missing_edge_is_one_problem() {
     let problems = order(&block(|i| (true, vec![access(0, i == 0)])), &chain(N)[1..]).unwrap_err();
     assert!(matches!(problems[..], [Problem::Race(a, b)] if (a.statement, b.statement) == (0, 1)));
 }
+
+#[test]
+fn many_reads_of_all_that_many_have_written_and_then_as_many_writes() {
+    let part = |i| Access { resource: 0, range: i as u64..i as u64 + 1, writes: true };
+    let (third, is_read) = (N / 3, |i| i / (N / 3) == 1);
+    let statements = block(|i| (false, vec![if is_read(i) { access(0, false) } else { part(i % third) }]));
+    let order = order(&statements, &[]).unwrap();
+    assert!(order.edges.len() < 4 * N);
+    let mut predecessors = vec![Vec::new(); N];
+    order.edges.iter().for_each(|edge| predecessors[edge.to].push(edge.from));
+    for read in [third, third + 5, 2 * third - 1] {
+        let reaches = |from, to| graph_topology::reaches(&predecessors, from, to);
+        assert!([0, 77, third - 1].iter().all(|&at| reaches(at, read) && reaches(read, 2 * third + at)));
+    }
+}

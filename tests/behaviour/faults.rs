@@ -202,3 +202,33 @@ fn an_index_out_of_range_fails_in_a_loop_that_would_repeat_it() {
         Ok(())
     });
 }
+
+#[test]
+fn a_panic_is_reported_from_every_kind_of_kernel() {
+    each(|it| {
+        for n in [1, 700, 40_000] {
+            let (mut indices, x, mut y) = (it.device.zeros::<u32>(n)?, it.device.zeros::<f64>(n)?, it.device.zeros(n)?);
+            let (mut z, mut total, bad) = (it.device.zeros::<f64>(n)?, it.device.scalar(0.0)?, Param::new(0_u32));
+            let (mut teams, deserter) = (it.device.zeros::<u32>(n.min(20))?, Param::new(0_usize));
+            let fails = cuda_graph! { indices[n / 2] = bad; node culprit = pick(&indices, &x, &mut y); }?;
+            let graphs = [
+                cuda_graph! { graph(&fails); sum(&y, &mut total); total += 1.0; },
+                cuda_graph! { reach(&y, &mut z); reach(&z, &mut y); graph(&fails); reach(&y, &mut z); },
+                cuda_graph! { for _k in 0..6 { graph(&fails); reach(&y, &mut z); } },
+                cuda_graph! { sum(&z, &mut total); if total >= 0.0 { graph(&fails); } else { reach(&y, &mut z); } },
+                cuda_graph! { repeat _i in 0..3 { graph(&fails); strided<<<4, 64>>>(&y, &mut z); } },
+                cuda_graph! { repeat _i in 0..3 { node culprit = strided<<<(4, 1 + bad.min(1)), 64>>>(&y, &mut z); } },
+            ];
+            for graph in graphs {
+                let mut executable = it.instantiate(&graph?)?;
+                executable.set(&bad, u32::MAX)?;
+                assert_mentions(&message(executable.launch()?.wait()), &["culprit", "panicked"]);
+                executable.set(&bad, 0)?;
+                executable.launch()?.wait()?;
+            }
+            let graph = cuda_graph! { desert(deserter, &mut teams); affine(1, 1, &mut teams); }?;
+            assert_mentions(&message(it.run(&graph)), &["desert"]);
+        }
+        Ok(())
+    });
+}

@@ -5,7 +5,7 @@ use std::sync::mpsc;
 use cuda_graph::kernels::*;
 use cuda_graph::prelude::*;
 
-use crate::setup::each;
+use crate::setup::{assert_mentions, each, message};
 
 #[test]
 fn an_executable_keeps_its_buffers() {
@@ -77,4 +77,83 @@ fn the_public_types_can_cross_threads() {
     let mut executable = std::thread::spawn(move || graph.instantiate(&device)).join().unwrap().unwrap();
     std::thread::spawn(move || executable.launch()?.wait()).join().unwrap().unwrap();
     assert_eq!(std::thread::spawn(move || x.get()).join().unwrap().unwrap(), 3);
+}
+
+#[test]
+#[expect(clippy::forget_non_drop, reason = "nothing may depend on a launch's drop")]
+fn forgetting_a_launch_or_an_executable_only_leaks() {
+    each(|it| {
+        let (mut pinned, mut x) = (it.device.host_zeros::<u32>(2000)?, it.device.zeros::<u32>(2000)?);
+        let graph = cuda_graph! { repeat _i in 0..200 { affine(1, 1, &mut x); } copy(&x, &mut pinned); }?;
+        let mut executable = it.instantiate(&graph)?;
+        std::mem::forget(executable.launch()?);
+        executable.launch()?;
+        std::mem::forget(executable);
+        drop((graph, x, it.device.upload(&[9_u32; 2000])?));
+        assert_eq!(pinned.to_vec()?, [400; 2000]);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_pinned_buffer_is_never_seen_in_the_middle_of_a_launch() {
+    each(|it| {
+        let (mut pinned, mut x) = (it.device.host_zeros::<u32>(3000)?, it.device.zeros::<u32>(3000)?);
+        let mut executable = it.instantiate(&cuda_graph! {
+            repeat _i in 0..10 { copy(&pinned, &mut x); affine(1, 1, &mut x); copy(&x, &mut pinned); }
+        }?)?;
+        let launcher = std::thread::spawn(move || (0..20).try_for_each(|_| executable.launch()?.wait()));
+        for _ in 0..20 {
+            pinned.with_mut(|values| {
+                assert!(values.iter().all(|value| *value == values[0] && value % 10 == 0));
+                values.iter_mut().for_each(|value| *value += 1000);
+            })?;
+        }
+        launcher.join().unwrap()?;
+        assert_eq!(pinned.to_vec()?, [20_200; 3000]);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_closure_can_drop_what_the_device_is_using() {
+    each(|it| {
+        let mut x = it.device.zeros::<u32>(100)?;
+        let other = it.instantiate(&cuda_graph! { affine(1, 1, &mut x); }?)?;
+        let mut doomed = Some((other, it.device.host_zeros::<u8>(1)?, it.device.zeros::<u8>(1)?, it.device.event()?));
+        it.run(&cuda_graph! { host(move || drop(doomed.take())); affine(1, 2, &mut x); }?)?;
+        assert_eq!(x.to_vec()?, [2; 100]);
+        Ok(())
+    });
+}
+
+#[test]
+fn memory_of_another_device_or_graph_is_refused() {
+    each(|it| {
+        let (mut x, mut foreign) = (it.device.zeros::<u32>(8)?, Device::best()?.zeros::<u32>(8)?);
+        assert_mentions(&message(it.run(&cuda_graph! { affine(1, 1, &mut foreign); }?)), &["another `Device`"]);
+        let mut executable = it.instantiate(&cuda_graph! { affine(1, 1, &mut x); }?)?;
+        assert_mentions(&message(executable.rebind(&x, &foreign)), &["another `Device`"]);
+
+        let (_, mut escaped) = cuda_graph::GraphBuilder::new().alloc::<u32>(8);
+        assert!(escaped.to_vec().is_err() && executable.rebind(&x, &escaped).is_err());
+        assert_mentions(&message(it.run(&cuda_graph! { affine(1, 1, &mut escaped); }?)), &["temporary"]);
+        Ok(())
+    });
+}
+
+#[test]
+fn resident_kernels_of_two_devices_do_not_wait_for_each_other() {
+    let work = || {
+        let device = Device::best()?;
+        let (n, launches) = if device.is_gpu() { (260_000, 200) } else { (20_000, 2) };
+        let (mut x, mut total) = (device.zeros::<u32>(n)?, device.scalar(0)?);
+        let graph = cuda_graph! { repeat _i in 0..50 { affine(1, 1, &mut x); sum(&x, &mut total); } }?;
+        let mut executable = graph.instantiate(&device)?;
+        assert_mentions(&executable.explain(), &["cooperative"]);
+        (0..launches).try_for_each(|_| executable.launch().map(drop))?;
+        assert_eq!(total.get()?, n as u32 * 50 * launches);
+        cuda_graph::Result::<()>::Ok(())
+    };
+    [(); 3].map(|()| std::thread::spawn(work)).into_iter().for_each(|thread| thread.join().unwrap().unwrap());
 }

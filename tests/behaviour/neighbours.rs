@@ -84,3 +84,39 @@ fn memory_goes_to_cudarc_and_back_in_order_and_with_no_copy() -> Result<(), Box<
     }
     Ok(())
 }
+
+#[test]
+#[ignore = "needs a GPU"]
+fn threads_capture_and_launch_while_another_allocates_and_cudarc_tracks_events()
+-> Result<(), Box<dyn std::error::Error>> {
+    let context = CudaContext::new(0)?;
+    let (ours, theirs) = (context.new_stream()?, context.new_stream()?);
+    let device = Device::from_stream(&ours)?;
+    for round in 0..20 {
+        let mut x = device.adopt(theirs.clone_htod(&[round; 100])?)?;
+        cuda_graph! { affine(1, 1, &mut x); }?.instantiate(&device)?.launch()?;
+        assert_eq!(theirs.clone_dtoh(&x.into_cuda_slice(&theirs)?)?, [round + 1_u32; 100]);
+    }
+
+    let device = Device::gpu(0)?;
+    let build = |value: u32| {
+        for _ in 0..20 {
+            let (x, mut y) = (device.upload(&[value; 100])?, device.zeros(100)?);
+            // SAFETY: the copy touches only its views.
+            let graph = cuda_graph! { unsafe { capture(|stream, x, y| stream.memcpy_dtod(x, y), &x, &mut y) } affine(2, 0, &mut y); }?;
+            graph.instantiate(&device)?.launch()?;
+            assert_eq!(y.to_vec()?, [2 * value; 100]);
+        }
+        Result::<()>::Ok(())
+    };
+    std::thread::scope(|scope| {
+        let threads: Vec<_> = (0..8).map(|value| scope.spawn(move || build(value))).collect();
+        while !threads.iter().all(|thread| thread.is_finished()) {
+            assert_eq!(
+                (theirs.clone_dtoh(&theirs.clone_htod(&[5_u8; 9])?)?, device.host_buffer(&[6_u8])?.to_vec()?),
+                (vec![5; 9], vec![6])
+            );
+        }
+        threads.into_iter().try_for_each(|thread| Ok(thread.join().unwrap()?))
+    })
+}

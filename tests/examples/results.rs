@@ -100,8 +100,11 @@ fn cublas() {
 fn every_example_draws_and_explains_its_graph() {
     let folder = tempfile::tempdir().unwrap();
     let [graph, plan] = ["graph.dot", "plan.dot"].map(|name| folder.path().join(name).display().to_string());
+    std::fs::write(folder.path().join("one.mtx"), "%%MatrixMarket matrix coordinate pattern general\n2 2 1\n1 2\n")
+        .unwrap();
+    let bfs = format!("bfs {}", folder.path().join("one.mtx").display());
     for example in
-        ["adaptive --size 9", "awaiting", "bfs", "cg --size 9", "diamond", "jacobi --size 9", "pipeline", "update"]
+        ["adaptive --size 9", "awaiting", &bfs, "cg --size 9", "diamond", "jacobi --size 9", "pipeline", "update"]
     {
         let words: Vec<_> = example.split(' ').chain(["--dot", &graph, "--plan-dot", &plan, "--explain"]).collect();
         let (status, out, errors) = run(words[0], &words[1..]);

@@ -15,10 +15,11 @@ use crate::workloads;
 const KI: usize = 1 << 10;
 
 pub fn report(device: &Device, schedule: Schedule, seconds: f64) -> Result<()> {
+    let costs = Costs { device, schedule, seconds };
+    costs.cancelling()?;
     if schedule == Schedule::Eager {
         return Ok(());
     }
-    let costs = Costs { device, schedule, seconds };
     costs.warm_launch(1)?;
     costs.warm_launch(1000)?;
     costs.changes()?;
@@ -65,6 +66,25 @@ impl Costs<'_> {
         self.print(&format!("heap allocations {what}"), allocations as f64 / LAUNCHES as f64, Some(0.0));
         self.print(&format!("waits {what}"), waits as f64 / LAUNCHES as f64, Some(0.0));
         Ok(executable.wait()?)
+    }
+
+    fn cancelling(&self) -> Result<()> {
+        let mut slowest = 0.0_f64;
+        for len in [1, KI, 64 * KI, 16 * KI * KI] {
+            let mut x = self.device.zeros::<f32>(len)?;
+            let graph = cuda_graph! { while x[0] >= 0.0 { affine(0.5, 0.25, &mut x); } }?;
+            let mut executable = graph.instantiate_with(self.device, self.schedule)?;
+            for _ in 0..5 {
+                let launch = executable.launch()?;
+                std::thread::sleep(std::time::Duration::from_millis(20));
+                let start = std::time::Instant::now();
+                launch.cancel();
+                ensure!(matches!(launch.wait(), Err(cuda_graph::Error::Cancelled)), "the loop was not cancelled");
+                slowest = slowest.max(start.elapsed().as_secs_f64() * 1e3);
+            }
+        }
+        self.print("ms to cancel an endless loop, at the most", slowest, Some(100.0));
+        Ok(())
     }
 
     fn changes(&self) -> Result<()> {

@@ -41,7 +41,10 @@ pub struct Coordinates {
 }
 
 /// A kernel's code, for any of its instances.
-pub trait Body {
+///
+/// # Safety
+/// `run` touches memory only as [`PARAMETERS`](Self::PARAMETERS) state.
+pub unsafe trait Body {
     const PARAMETERS: &'static [Parameter];
 
     /// # Safety
@@ -52,11 +55,14 @@ pub trait Body {
 /// One instance of a kernel, which the device build has compiled.
 ///
 /// Host code that is generic over a kernel's type needs it as a bound: `where axpy<T>: Instance`.
+///
+/// # Safety
+/// Only `#[kernel]` implements it: the description must be that of this very instance.
 #[diagnostic::on_unimplemented(
     message = "the kernel has no instance `{Self}`",
     note = "a generic kernel lists its instances in its attribute: `#[kernel(f32, f64)]`"
 )]
-pub trait Instance: Body {
+pub unsafe trait Instance: Body {
     /// Names the body in the crate's PTX. The combiner of parameter `p` is `ID + 1 + p`.
     #[doc(hidden)]
     const ID: u64;

@@ -58,12 +58,15 @@ pub enum Encoding {
 }
 
 /// Something that a call can pass for a parameter of kind `Kind`. The runtime supplies `Operand`.
+///
+/// # Safety
+/// The operand has the type of `Kind`, and lets the kernel do what `Kind` does with it.
 #[diagnostic::on_unimplemented(
     message = "the kernel's parameter is `{Kind}`, and this argument is `{Self}`",
     label = "wrong kind or type of argument",
     note = "pass a scalar expression for `T`, `&buffer` for `&T` and `&[T]`, `&mut buffer` for `&mut T` and \
             `&[Atomic<T>]`, `&buffer.rows(width)` for a row, and `&mut scalar` for a reduction"
 )]
-pub trait Argument<Kind, Operand> {
+pub unsafe trait Argument<Kind, Operand> {
     fn into_operand(self) -> Operand;
 }

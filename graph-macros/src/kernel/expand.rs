@@ -53,7 +53,7 @@ fn body(function: &ItemFn, signature: &Signature) -> TokenStream {
     let held: Vec<_> = numbers.iter().map(|number| format_ident!("held_{number}", span = Span::mixed_site())).collect();
     let frame = Ident::new("_frame", Span::mixed_site());
     quote! {
-        impl #declared ::graph_device::abi::Body for #name #used #bounds {
+        unsafe impl #declared ::graph_device::abi::Body for #name #used #bounds {
             const PARAMETERS: &'static [::graph_device::abi::Parameter] = &[#(#kinds::PARAMETER),*];
 
             #[inline(always)]
@@ -130,7 +130,7 @@ fn instance(name: &Ident, arguments: &[GenericArgument]) -> TokenStream {
     let instance = quote!(#name<#(#arguments),*>);
     let (text, name) = (instance.to_string(), name.to_string());
     quote! {
-        impl ::graph_device::abi::Instance for #instance {
+        unsafe impl ::graph_device::abi::Instance for #instance {
             const ID: u64 = ::graph_device::abi::id(::core::concat!(
                 ::core::module_path!(), " ", #text, " ", ::core::line!(), " ", ::core::column!()
             ));

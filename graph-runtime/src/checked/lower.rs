@@ -40,7 +40,7 @@ fn lower(
         (0..inputs.len()).map(|at| *first.entry(inputs[at].input.identity()).or_insert(Slot(at))).collect();
     let mut lowering =
         Lowering { slots: inputs.iter().map(describe).collect(), names: HashSet::new(), disabled, problems, outlines };
-    let mut root = lowering.block(source, Scope { slots: &slots, depth: 0, conditional: false, broke: None });
+    let mut root = lowering.block(source, Scope { slots: &slots, conditional: false, broke: None });
     for (access, site) in root.accesses.iter().zip(&root.sites) {
         if inputs.get(access.resource.0).is_some_and(|bound| bound.declared) {
             let message = format!("{} is used outside the block that declares it", lowering.name(access.resource));
@@ -79,7 +79,7 @@ pub(super) struct Lowering<'a> {
 pub(super) struct Scope<'a> {
     /// The graph's number for each of the block's inputs.
     pub slots: &'a [Slot],
-    pub depth: usize,
+
     /// Whether it is inside an `if`, a `match` or a loop.
     pub conditional: bool,
     /// The flag that a `break` here sets.
@@ -152,6 +152,7 @@ impl Lowering<'_> {
                     Rule::Index => {
                         (format!("index {a} is outside a buffer of length {b}"), "use an index below the length")
                     }
+                    Rule::Size => (rule.to_string(), "assign some of it to a scalar first"),
                     _ => (format!("{rule}: {a} against {b}"), "correct the value"),
                 };
                 self.report(site, message, help);

@@ -7,9 +7,6 @@ use crate::graph::source::{Kind, Nested, Statement};
 use crate::site::Site;
 use crate::term::{Binary, Bits, Comparison, Slot, Term, Type, Unary};
 
-/// How deep bodies and child graphs can nest.
-const MAX_DEPTH: usize = 64;
-
 impl Lowering<'_> {
     pub(super) fn statement(&mut self, statement: &Statement, scope: Scope) -> (Site, Fragment) {
         let site = Site::new(statement.name.clone(), statement.kind.action(), statement.location);
@@ -57,8 +54,8 @@ impl Lowering<'_> {
             Kind::Alloc(temporary) => self.alloc(slot(temporary), site),
             Kind::Free(temporary) => Fragment::chain(site, [Action::Free(slot(temporary))]),
             Kind::Empty => Fragment::chain(site, [Action::Empty]),
-            Kind::Group(body) => self.nested(body, site, scope),
-            Kind::Child(child) => self.nested(child, site, Scope { broke: None, ..scope }),
+            Kind::Group(body) => self.nested(body, scope),
+            Kind::Child(child) => self.nested(child, Scope { broke: None, ..scope }),
             Kind::Branch { selector, arms, .. } => self.branch(selector, arms, site, scope),
             Kind::While { condition, body, tests_first } => self.while_loop(condition, body, *tests_first, site, scope),
             Kind::Repeat { counter, start, end, body } => self.repeat(slot(counter), [start, end], body, site, scope),
@@ -89,13 +86,9 @@ impl Lowering<'_> {
         )
     }
 
-    fn nested(&mut self, nested: &Nested, site: Site, scope: Scope) -> Fragment {
-        if scope.depth == MAX_DEPTH {
-            self.report(site, format!("blocks nest more than {MAX_DEPTH} deep"), "flatten the graph");
-            return Fragment::default();
-        }
+    fn nested(&mut self, nested: &Nested, scope: Scope) -> Fragment {
         let slots: Vec<_> = nested.slots.iter().map(|slot| scope.slots[slot.0]).collect();
-        self.block(&nested.block, Scope { slots: &slots, depth: scope.depth + 1, ..scope })
+        self.block(&nested.block, Scope { slots: &slots, ..scope })
     }
 
     fn condition(&mut self, term: &Term, site: Site, scope: Scope) -> Term {
@@ -109,14 +102,14 @@ impl Lowering<'_> {
         let mut fragment = Fragment::default();
         fragment.read(site, &selector);
         let inside = Scope { conditional: true, ..scope };
-        let arms = arms.iter().map(|arm| fragment.absorb(self.nested(arm, site, inside))).collect();
+        let arms = arms.iter().map(|arm| fragment.absorb(self.nested(arm, inside))).collect();
         fragment.push(site, Action::Branch { selector, arms });
         fragment
     }
 
     fn while_loop(&mut self, condition: &Term, body: &Nested, tests_first: bool, site: Site, scope: Scope) -> Fragment {
         let again = self.condition(condition, site, scope);
-        let (body, broke) = self.loop_body(body, site, scope);
+        let (body, broke) = self.loop_body(body, scope);
         let mut reads = Vec::new();
         again.accesses(&mut reads);
         let changes_condition = body.accesses.iter().any(|access| reads.iter().any(|read| read.conflicts_with(access)));
@@ -140,7 +133,7 @@ impl Lowering<'_> {
                 std::mem::replace(&mut end, Term::scalar(ty, saved)),
             )));
         }
-        let (mut body, broke) = self.loop_body(body, site, scope);
+        let (mut body, broke) = self.loop_body(body, scope);
         let count = Term::scalar(ty, counter);
         let next = Assign::scalar(site, counter, count.clone().binary(Binary::Add, Term::integer(ty, 1)));
         let everything = (0..body.nodes.len()).collect();
@@ -151,9 +144,9 @@ impl Lowering<'_> {
         fragment
     }
 
-    fn loop_body(&mut self, body: &Nested, site: Site, scope: Scope) -> (Fragment, Slot) {
+    fn loop_body(&mut self, body: &Nested, scope: Scope) -> (Fragment, Slot) {
         let broke = self.scalar(Type::Bool);
-        (self.nested(body, site, Scope { conditional: true, broke: Some(broke), ..scope }), broke)
+        (self.nested(body, Scope { conditional: true, broke: Some(broke), ..scope }), broke)
     }
 
     fn break_loop(&mut self, site: Site, scope: Scope) -> Fragment {

@@ -112,7 +112,6 @@ impl Loaded {
         let images: Vec<_> = images.into_iter().collect();
         let load = |((image, entry), site): ((Arc<[u8]>, String), _)| {
             // SAFETY: our own PTX is well formed, and `foreign` makes its caller promise the same.
-
             unsafe { shared.gpu.function(image, &entry) }.map_err(|error| error.at(site))
         };
         let functions = if images.len() > 1 {
@@ -295,7 +294,7 @@ fn dimensions(program: &Program, own: &Own, bindings: &Bindings) -> Result<Dimen
 
 fn check_arguments(function: &Function, effect: &Effect, node: &Node) -> Result<()> {
     let size = |operand: &Operand| if let Operand::Value(term) = operand { term.ty.size() } else { size_of::<u64>() };
-    let (given, wanted): (Vec<_>, _) = (effect.operands.iter().map(size).collect(), function.parameter_sizes());
+    let (given, wanted): (Vec<_>, _) = (effect.operands.iter().map(size).collect(), function.parameter_sizes()?);
     if given == wanted {
         return Ok(());
     }

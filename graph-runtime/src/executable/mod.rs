@@ -4,6 +4,8 @@ mod change;
 mod inspect;
 mod launch;
 mod runner;
+#[cfg(feature = "sabotage")]
+mod sabotage;
 
 use std::collections::HashSet;
 use std::sync::Arc;

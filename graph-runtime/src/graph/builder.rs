@@ -19,7 +19,7 @@ use super::{Bound, Graph};
 use crate::memory::{Memory, Storage};
 use crate::site::Site;
 use crate::term::{Slot, Term, Type};
-use crate::{Buffer, Diagnostic, Event, Result, Scalar, Sender};
+use crate::{Buffer, Diagnostic, Error, Event, Result, Scalar, Sender};
 
 /// One block of a graph, which is what `cuda_graph!` expands to. The body of an `if` or a loop is another builder.
 ///
@@ -31,6 +31,9 @@ pub struct GraphBuilder {
     inputs: RefCell<IndexMap<Input, Bound>>,
     problems: Vec<Diagnostic>,
 }
+
+/// The action of a statement that took its graph past a limit.
+const EXCESS: &str = "limit";
 
 /// A statement of a [`GraphBuilder`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,6 +58,9 @@ impl GraphBuilder {
 
     /// Checks the graph. The error lists every fault with its file and line.
     pub fn build(self) -> Result<Graph> {
+        if self.problems.iter().any(|problem| problem.site.action() == EXCESS) {
+            return Err(Error::Invalid(self.problems));
+        }
         let inputs = self.inputs.into_inner().into_values().collect();
         Graph::check(Arc::new(self.block), inputs, &Default::default(), self.problems)
     }
@@ -172,6 +178,7 @@ impl GraphBuilder {
             _ => bound.clone(),
         };
         let slots = child.inputs.iter().map(|bound| self.bind(fresh(bound))).collect();
+        self.block.bulk.enclose(child.source.bulk);
         self.add(Kind::Child(Nested { block: child.source.clone(), slots }))
     }
 
@@ -222,7 +229,18 @@ impl GraphBuilder {
     }
 
     #[track_caller]
-    pub(super) fn add(&mut self, kind: Kind) -> Node {
+    pub(super) fn add(&mut self, mut kind: Kind) -> Node {
+        self.block.bulk.statements += 1;
+        // What is past a limit is dropped at once, so that nothing ever has to walk it.
+        if let Some(message) = self.block.bulk.excess() {
+            let site = Site::new(None, EXCESS, Location::caller());
+            self.problems.push(Diagnostic {
+                site,
+                message: message.into(),
+                help: "flatten it, or use a device loop".into(),
+            });
+            (kind, self.block.bulk) = (Kind::Empty, Default::default());
+        }
         self.block.statements.push(Statement { name: None, location: Location::caller(), kind });
         Node { builder: self.id, index: self.block.statements.len() - 1 }
     }
@@ -248,6 +266,7 @@ impl GraphBuilder {
 
     pub(super) fn nest(&mut self, body: GraphBuilder) -> Nested {
         self.problems.extend(body.problems);
+        self.block.bulk.enclose(body.block.bulk);
         let slots = body.inputs.into_inner().into_values().map(|bound| self.bind(bound)).collect();
         Nested { block: Arc::new(body.block), slots }
     }

@@ -7,7 +7,11 @@ use graph_device::Value;
 
 use super::source::Input;
 use crate::term::{Binary, Bits, Comparison, Form, Term, Type, Unary};
-use crate::{Buffer, Param, Scalar};
+use crate::{Buffer, Param, Rule, Scalar};
+
+/// Terms are walked by recursion, and a part that is used twice is walked twice.
+const MOST_PARTS: usize = 1000;
+const MOST_LEVELS: usize = 300;
 
 /// A scalar expression, which the device evaluates each time that its statement runs.
 ///
@@ -107,7 +111,14 @@ class! {
 
 impl<T> Expr<T> {
     pub(crate) fn new(term: Term<Input>) -> Self {
-        Self { term, value: PhantomData }
+        let mut parts = 0;
+        term.walk(&mut |part| {
+            parts += if let Form::Binary(Binary::Check(_, Rule::Size), ..) = *part.form { MOST_PARTS } else { 1 }
+        });
+        Self {
+            term: if parts > MOST_PARTS || term.depth() > MOST_LEVELS { too_large(term.ty) } else { term },
+            value: PhantomData,
+        }
     }
 
     /// `value` as an expression.
@@ -122,6 +133,12 @@ impl<T> Expr<T> {
     fn binary<R>(self, operator: Binary, right: impl IntoExpr<T>) -> Expr<R> {
         Expr::new(self.term.binary(operator, right.into_expr().term))
     }
+}
+
+/// What stands for an expression that is past the limit, and for all that are made of it: checking refuses this.
+fn too_large(ty: Type) -> Term<Input> {
+    let zero = Term::constant(ty, Bits::new(&vec![0; ty.size()]));
+    Term::truth(true).check(Comparison::Equal, Term::truth(false), Rule::Size).select(zero.clone(), zero)
 }
 
 /// Any integer expression, as an index or a length. A negative one is out of every range.

@@ -50,6 +50,29 @@ impl Hash for Input {
 pub(crate) struct Block {
     pub statements: Vec<Statement>,
     pub edges: Vec<(usize, usize)>,
+    pub bulk: Bulk,
+}
+
+/// How much a block holds, with all the blocks and child graphs in it.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Bulk {
+    pub statements: usize,
+    pub depth: usize,
+}
+
+impl Bulk {
+    pub fn enclose(&mut self, inner: Self) {
+        *self = Self { statements: self.statements + inner.statements, depth: self.depth.max(inner.depth + 1) };
+    }
+
+    /// The limit that it is past.
+    pub fn excess(self) -> Option<&'static str> {
+        match self {
+            Self { depth: 65.., .. } => Some("blocks nest more than 64 deep"),
+            Self { statements: 1_000_001.., .. } => Some("the graph has more than 1,000,000 statements"),
+            _ => None,
+        }
+    }
 }
 
 /// A block inside another, with the outer number of each of its inputs.

@@ -69,8 +69,9 @@ pub struct Operand(pub(crate) super::source::Argument<Input>);
 macro_rules! accept {
     ($($kind:ty),*; $argument:tt) => { $(accept!(@each $kind, $argument);)* };
     (@each $kind:ty, [$($argument:ty: |$this:ident| $operand:expr),*]) => {$(
+        // SAFETY: the kind and the argument have one type of value, and only a mutable view is written.
         #[diagnostic::do_not_recommend]
-        impl<T: Value> Argument<$kind, Operand> for $argument {
+        unsafe impl<T: Value> Argument<$kind, Operand> for $argument {
             fn into_operand(self) -> Operand {
                 let $this = self;
                 Operand($operand.into())
@@ -92,8 +93,9 @@ accept!(kind::Mut<T>, kind::Atomics<T>, kind::Cells<T>; [
 
 macro_rules! accept_plain {
     ($($type:ty)*) => {$(
+        // SAFETY: the kind and the argument have one type of value, and only a mutable view is written.
         #[diagnostic::do_not_recommend]
-        impl Argument<kind::ByValue<$type>, Operand> for $type {
+        unsafe impl Argument<kind::ByValue<$type>, Operand> for $type {
             fn into_operand(self) -> Operand {
                 Operand(Expr::of(self).term.into())
             }
@@ -102,29 +104,33 @@ macro_rules! accept_plain {
 }
 accept_plain!(bool u8 u16 u32 u64 usize i8 i16 i32 i64 isize f32 f64);
 
+// SAFETY: the kind and the argument have one type of value, and only a mutable view is written.
 #[diagnostic::do_not_recommend]
-impl<R: graph_device::Reduction> Argument<kind::Reduce<R>, Operand> for ViewMut<R::Value> {
+unsafe impl<R: graph_device::Reduction> Argument<kind::Reduce<R>, Operand> for ViewMut<R::Value> {
     fn into_operand(self) -> Operand {
         Operand(self.span.into())
     }
 }
 
+// SAFETY: the kind and the argument have one type of value, and only a mutable view is written.
 #[diagnostic::do_not_recommend]
-impl<R: graph_device::Reduction> Argument<kind::Reduce<R>, Operand> for &mut Scalar<R::Value> {
+unsafe impl<R: graph_device::Reduction> Argument<kind::Reduce<R>, Operand> for &mut Scalar<R::Value> {
     fn into_operand(self) -> Operand {
         Operand(self.view_mut().span.into())
     }
 }
 
+// SAFETY: the kind and the argument have one type of value, and only a mutable view is written.
 #[diagnostic::do_not_recommend]
-impl<T> Argument<kind::Row<T>, Operand> for Rows<T> {
+unsafe impl<T> Argument<kind::Row<T>, Operand> for Rows<T> {
     fn into_operand(self) -> Operand {
         Operand(super::source::Argument::Rows(self.span, self.width))
     }
 }
 
+// SAFETY: the kind and the argument have one type of value, and only a mutable view is written.
 #[diagnostic::do_not_recommend]
-impl<T, Owner> Argument<kind::RowMut<T, Owner>, Operand> for Rows<T, Write> {
+unsafe impl<T, Owner> Argument<kind::RowMut<T, Owner>, Operand> for Rows<T, Write> {
     fn into_operand(self) -> Operand {
         Operand(super::source::Argument::Rows(self.span, self.width))
     }

@@ -193,6 +193,10 @@ impl<I: Clone> Term<I> {
         self.operands().for_each(|operand| operand.walk(visit));
     }
 
+    pub fn depth(&self) -> usize {
+        1 + self.operands().map(Self::depth).max().unwrap_or(0)
+    }
+
     fn any(&self, test: &impl Fn(&Form<I>) -> bool) -> bool {
         test(&self.form) || self.operands().any(|operand| operand.any(test))
     }

@@ -1,7 +1,7 @@
 //! A program as a graph, through `GraphBuilder`.
 
 use cuda_graph::prelude::*;
-use cuda_graph::{Counter, Expr, GraphBuilder, Lend, Result, View, ViewMut};
+use cuda_graph::{Counter, Dim, Expr, GraphBuilder, Lend, Node, Receiver, Result, Sender, Shape, View, ViewMut};
 use test_kernels::*;
 
 use super::model::State;
@@ -13,6 +13,8 @@ pub struct Memory {
     ticks: Scalar<u32>,
     bins: Buffer<u32>,
     pinned: HostBuffer<f64>,
+    channel: (Sender<f64>, Receiver<f64>),
+    event: Event,
     pub param: Param<f64>,
     pub limit: Param<usize>,
     counters: Vec<Expr<u32>>,
@@ -26,6 +28,8 @@ impl Memory {
             ticks: device.scalar(state.ticks)?,
             bins: device.upload(&state.bins)?,
             pinned: device.host_zeros(state.buffers[0].len())?,
+            channel: device.channel()?,
+            event: device.event()?,
             param: Param::new(state.param),
             limit: Param::new(state.limit),
             counters: Vec::new(),
@@ -39,6 +43,7 @@ impl Memory {
             scalars: self.scalars.iter().map(Scalar::get).collect::<Result<Vec<_>>>()?.try_into().unwrap(),
             ticks: self.ticks.get()?,
             bins: self.bins.to_vec()?,
+            sent: self.channel.1.try_iter().collect(),
             ..like.clone()
         })
     }
@@ -49,11 +54,11 @@ impl Memory {
 
     fn block(&mut self, block: &[Statement]) -> GraphBuilder {
         let mut builder = GraphBuilder::new();
-        block.iter().for_each(|statement| self.statement(&mut builder, statement));
+        block.iter().for_each(|statement| _ = self.statement(&mut builder, statement));
         builder
     }
 
-    fn statement(&mut self, b: &mut GraphBuilder, statement: &Statement) {
+    fn statement(&mut self, b: &mut GraphBuilder, statement: &Statement) -> Node {
         match *statement {
             Statement::Mix(ref a, x, y) => b.call(mix::call(self.real(a), self.view(x), self.view_mut(y))),
             Statement::Stamp(ref a, y) => b.call(stamp::call(self.real(a), self.view_mut(y))),
@@ -66,6 +71,32 @@ impl Memory {
             }
             Statement::Roll(x, y, width) => b.call(roll::call(self.view(x).rows(width), self.view_mut(y).rows(width))),
             Statement::WarpRows(x, width, y) => b.call(warp_rows::call(self.view(x).rows(width), self.view_mut(y))),
+            Statement::BlockRows(x, y) => {
+                b.call(reverse_rows::call(self.view(x).rows(100), self.view_mut(y).rows(100)))
+            }
+            Statement::Product(rows, width, x, y) => {
+                b.call(product::call(self.view(rows).rows(width), self.view(x), self.view_mut(y)))
+            }
+            Statement::Neighbours(x, y) => b.call(neighbours::call(self.view(x), self.view_mut(y))),
+            Statement::Shaped(x, y) => {
+                b.call_shaped(Shape::new(Dim::x(5), Dim::x(96)), strided::call(self.view(x), self.view_mut(y)))
+            }
+            Statement::Count(extent, scalar) => {
+                b.call_over(self.size(extent), count_tenths::call(&mut self.scalars[scalar]))
+            }
+            Statement::Flags(x, scalar) => {
+                let (_, mut flags) = b.scalar(0_u64);
+                b.call(parity::call(self.view(x), &mut flags));
+                b.assign(self.scalars[scalar].view_mut(), (Expr::of(&flags) % 997).cast::<f64>())
+            }
+            Statement::Send(ref value) => b.send(&self.channel.0, self.real(value)),
+            Statement::Join(records) => {
+                if records {
+                    b.record(&self.event)
+                } else {
+                    b.empty()
+                }
+            }
             Statement::Tally(x) => b.call(tally::call(self.view(x), &mut self.bins)),
             Statement::Copy(x, y) => b.copy(self.view(x), self.view_mut(y)),
             Statement::Bounce(x, y, negates) => {
@@ -111,12 +142,25 @@ impl Memory {
             Statement::Temporary(len, frees, ref block) => {
                 let (node, temporary) = b.alloc(len);
                 self.buffers.push(temporary);
-                block.iter().for_each(|statement| self.statement(b, statement));
+                block.iter().for_each(|statement| _ = self.statement(b, statement));
                 let temporary = self.buffers.pop().unwrap();
                 if frees { b.free(&temporary) } else { node }
             }
             Statement::Child(ref block) => b.graph(&self.graph(block).unwrap()),
-        };
+            Statement::Unrolled(times, ref block) => {
+                let nodes = (0..times).flat_map(|_| block).map(|statement| self.statement(b, statement));
+                nodes.last().expect("a block of three has a statement")
+            }
+            Statement::Named(ref block) => {
+                let (mut inner, mut next) = (GraphBuilder::new(), None);
+                for (number, statement) in block.iter().enumerate().rev() {
+                    let node = inner.group(self.block(std::slice::from_ref(statement)));
+                    inner.name(node, &format!("step{number}"));
+                    next.replace(node).into_iter().for_each(|next| inner.edge(node, next));
+                }
+                b.group(inner)
+            }
+        }
     }
 
     fn size(&self, size: Size) -> Expr<usize> {

@@ -1,18 +1,21 @@
 //! Random programs whose views are all in range.
 
+use proptest::prelude::*;
+
 use super::syntax::{Place, Real, SCALARS, Size, Statement};
 
-pub fn program(seed: u64, lengths: &[usize]) -> Vec<Statement> {
-    let mut generator = Generator { random: fastrand::Rng::with_seed(seed), lengths: lengths.to_vec() };
-    let mut program = generator.block(Scope::default(), 9);
-    // Every input is used, so that it can be set or rebound.
-    let some = Place::View { buffer: 1, start: Size::Fixed(0), len: Size::Limit(lengths[1]) };
-    program.push(Statement::Mix(
-        Real::Param,
-        Place::View { buffer: 0, start: Size::Fixed(0), len: Size::Limit(lengths[1]) },
-        some,
-    ));
-    program
+/// Each outermost statement grows from a seed of its own, so a failing program shrinks by losing statements.
+pub fn programs(lengths: [usize; 6]) -> impl Strategy<Value = Vec<Statement>> {
+    let statement = any::<u64>().no_shrink().prop_map(move |seed| {
+        let mut generator = Generator { random: fastrand::Rng::with_seed(seed), lengths: lengths.to_vec() };
+        generator.statement(Scope { depth: 1, ..Scope::default() })
+    });
+    proptest::collection::vec(statement, 0..=12).prop_map(move |mut program| {
+        // Every input is used, so that it can be set or rebound.
+        let [x, y] = [0, 1].map(|buffer| Place::View { buffer, start: Size::Fixed(0), len: Size::Limit(lengths[1]) });
+        program.push(Statement::Mix(Real::Param, x, y));
+        program
+    })
 }
 
 struct Generator {
@@ -40,14 +43,20 @@ impl Generator {
             return self.compound(scope);
         }
         let ([x, y], scalar) = (self.pair(scope), self.random.usize(..SCALARS));
-        match self.random.u32(..24) {
+        match self.random.u32(..32) {
             0..4 => Statement::Mix(self.real(scope), x, y),
             4 => Statement::Stamp(self.real(scope), y),
             5 => Statement::Trade(x, y),
             6..10 => Statement::Reach(x, y),
             10..13 if !matches!(x, Place::Scalar(_)) => Statement::Total(x, scalar),
             13 if !matches!(x, Place::Scalar(_)) => Statement::Extremes(x, scalar, (scalar + 1) % SCALARS),
-            14 => self.rows(scalar),
+            14 | 22 | 23 => self.rows(scalar),
+            24 | 25 => Statement::Neighbours(x, y),
+            26 if self.random.bool() => Statement::Shaped(x, y),
+            26 => Statement::Join(!scope.conditional && self.random.bool()),
+            27 => Statement::Count(self.size(self.lengths[0], scope), scalar),
+            28 if !matches!(x, Place::Scalar(_)) => Statement::Flags(x, scalar),
+            29 => Statement::Send(self.real(scope)),
             15 => Statement::Tally(x),
             16 if self.random.bool() => Statement::Copy(x, y),
             16 => self.bounce(scope),
@@ -62,7 +71,9 @@ impl Generator {
     fn compound(&mut self, scope: Scope) -> Statement {
         let arm = Scope { conditional: true, ..scope };
         let body = Scope { can_break: true, ..arm };
-        match self.random.u32(..9) {
+        match self.random.u32(..11) {
+            9 => Statement::Unrolled(self.random.u32(2..8), self.block(Scope { depth: 3, ..scope }, 3)),
+            10 => Statement::Named(self.block(Scope { can_break: false, ..scope }, 4)),
             0 | 1 if scope.can_break => {
                 let mut then = self.block(arm, 1);
                 then.push(Statement::Break);
@@ -133,7 +144,14 @@ impl Generator {
         // Teams are slow on the CPU device.
         let rows = (self.lengths[x].min(self.lengths[y]) / width).min(300);
         let first = |buffer, len| Place::View { buffer, start: Size::Fixed(0), len: Size::Fixed(len) };
-        match self.random.u32(..3) {
+        match self.random.u32(..6) {
+            3 => {
+                let len = (self.lengths[x].min(self.lengths[y]) / 100).min(self.random.usize(1..20)) * 100;
+                Statement::BlockRows(first(x, len), first(y, len))
+            }
+            4 | 5 if let Some(vector) = (0..6).find(|it| *it != y && self.lengths[*it] >= width) => {
+                Statement::Product(first(x, rows * width), width, first(vector, width), first(y, rows))
+            }
             0 => Statement::Roll(first(x, rows * width), first(y, rows * width), width),
             1 => Statement::WarpRows(first(x, rows * width), width, first(y, rows)),
             _ => Statement::TeamTotal(first(x, rows), scalar),

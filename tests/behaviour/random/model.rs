@@ -14,6 +14,8 @@ pub struct State {
     pub scalars: [f64; SCALARS],
     pub ticks: u32,
     pub bins: Vec<u32>,
+    /// By the latest launch.
+    pub sent: Vec<f64>,
     pub param: f64,
     pub limit: usize,
     pub counters: Vec<u32>,
@@ -27,20 +29,20 @@ impl State {
             scalars: [1.5, -2.25, 0.3],
             ticks: 1,
             bins: vec![0; BINS],
+            sent: Vec::new(),
             param: -1.75,
             limit,
             counters: Vec::new(),
         }
     }
 
-    /// Where the two first differ, NaN payloads and the sign of an extreme's zero aside.
+    /// Where the bits of the two first differ, the payloads of NaNs aside.
     pub fn difference(&self, other: &Self) -> Option<String> {
-        let reals = |state: &Self| state.buffers.iter().cloned().chain([state.scalars.to_vec()]).collect::<Vec<_>>();
+        let reals = |state: &Self| [&state.buffers[..], &[state.scalars.to_vec(), state.sent.clone()]].concat();
+        let bits = |value: Option<&f64>| value.map(|it| (!it.is_nan()).then_some(it.to_bits()));
         for (number, (mine, theirs)) in reals(self).into_iter().zip(reals(other)).enumerate() {
-            if let Some(at) =
-                (0..mine.len()).find(|&at| mine[at] != theirs[at] && !(mine[at].is_nan() && theirs[at].is_nan()))
-            {
-                return Some(format!("buffer {number} has {} at {at}, not {}", mine[at], theirs[at]));
+            if let Some(at) = (0..=mine.len()).find(|&at| bits(mine.get(at)) != bits(theirs.get(at))) {
+                return Some(format!("buffer {number} has {:?} at {at}, not {:?}", mine.get(at), theirs.get(at)));
             }
         }
         let [mine, theirs] = [self, other].map(|state| (state.ticks, &state.bins));
@@ -83,8 +85,9 @@ impl State {
             Statement::Extremes(x, low, high) => {
                 let x = self.read(x);
                 let nan = x.iter().any(|x| x.is_nan()).then_some(f64::NAN);
-                self.scalars[low] = nan.unwrap_or(x.iter().copied().fold(f64::INFINITY, f64::min));
-                self.scalars[high] = nan.unwrap_or(x.iter().copied().fold(f64::NEG_INFINITY, f64::max));
+                self.scalars[low] = nan.unwrap_or(x.iter().copied().min_by(f64::total_cmp).unwrap_or(f64::INFINITY));
+                self.scalars[high] =
+                    nan.unwrap_or(x.iter().copied().max_by(f64::total_cmp).unwrap_or(f64::NEG_INFINITY));
             }
             Statement::Roll(x, y, width) => {
                 let x = self.read(x);
@@ -99,6 +102,37 @@ impl State {
                 };
                 self.each(y, |row, y| *y = kernels::tame(*y + ordered_sum((0..32).map(|rank| lane(row, rank)))));
             }
+            Statement::BlockRows(x, y) => {
+                let x = self.read(x);
+                for (x, y) in x.chunks(100).zip(self.place(y).chunks_mut(100)) {
+                    let greatest = x.iter().copied().fold(f64::NEG_INFINITY, f64::max);
+                    y.iter_mut().zip(x.iter().rev()).for_each(|(y, x)| *y = kernels::tame(x + greatest));
+                }
+            }
+            Statement::Product(rows, width, x, y) => {
+                let (rows, x) = (self.read(rows), self.read(x));
+                let lane = |row: usize, rank| {
+                    (rank..width).step_by(32).fold(0.0, |sum, at| sum + rows[row * width + at] * x[at])
+                };
+                self.each(y, |row, y| *y = kernels::tame(ordered_sum((0..32).map(|rank| lane(row, rank)))));
+            }
+            Statement::Neighbours(x, y) => {
+                let x = self.read(x);
+                self.each(y, |at, y| kernels::neighbours(Index::new(at), &x, y));
+            }
+            Statement::Shaped(x, y) => {
+                let x = self.read(x);
+                self.each(y, |at, y| *y = -x[x.len() - 1 - at]);
+            }
+            Statement::Count(extent, scalar) => {
+                self.scalars[scalar] = ordered_sum((0..self.size(extent)).map(|at| at as f64 * 0.1))
+            }
+            Statement::Flags(x, scalar) => {
+                self.scalars[scalar] =
+                    (self.read(x).iter().fold(0, |all, x| all ^ (x * 1e6) as i64 as u64) % 997) as f64
+            }
+            Statement::Send(ref value) => self.sent.push(self.real(value)),
+            Statement::Join(_) => {}
             Statement::Tally(x) => self.read(x).iter().for_each(|x| self.bins[x.abs() as usize % BINS] += 1),
             Statement::Copy(x, y) | Statement::Bounce(x, y, _) => {
                 let (x, sign) =
@@ -135,7 +169,8 @@ impl State {
                 self.buffers.push(vec![0.0; len]);
                 (self.block(block), self.buffers.pop()).0?;
             }
-            Statement::Child(ref block) => self.run(block),
+            Statement::Child(ref block) | Statement::Named(ref block) => self.run(block),
+            Statement::Unrolled(times, ref block) => (0..times).try_for_each(|_| self.block(block))?,
         }
         ControlFlow::Continue(())
     }

@@ -42,6 +42,20 @@ pub enum Statement {
     Extremes(Place, usize, usize),
     Roll(Place, Place, usize),
     WarpRows(Place, usize, Place),
+    /// Rows of 100, by a block with shared memory.
+    BlockRows(Place, Place),
+    /// Rows, their width, the vector and the result.
+    Product(Place, usize, Place, Place),
+    Neighbours(Place, Place),
+    /// An `unsafe` kernel.
+    Shaped(Place, Place),
+    /// A kernel with a stated extent.
+    Count(Size, usize),
+    /// A reduction that is not built in.
+    Flags(Place, usize),
+    Send(Real),
+    /// `empty`, or an event's record where that is allowed.
+    Join(bool),
     Tally(Place),
     Copy(Place, Place),
     /// Through pinned memory, and a closure if that is allowed here.
@@ -60,4 +74,8 @@ pub enum Statement {
     /// A temporary of this length, whether it is freed, and the statements that can use it.
     Temporary(usize, bool, Vec<Statement>),
     Child(Vec<Statement>),
+    /// The same statements several times, as a `for` gives them.
+    Unrolled(u32, Vec<Statement>),
+    /// Named nodes that are written in reverse, with edges that put them in order.
+    Named(Vec<Statement>),
 }

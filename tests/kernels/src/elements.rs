@@ -53,6 +53,33 @@ pub fn tally(x: &f64, counts: &[Atomic<u32>]) {
     counts[(math::abs(*x) as usize) % counts.len()].fetch_add(1);
 }
 
+#[kernel]
+pub fn neighbours(i: Index, x: &[f64], y: &mut f64) {
+    let i = i.get();
+    *y = tame(if i > 0 && i + 1 < x.len() { x[i - 1] - 0.9 * x[i + 1] } else { x[i] });
+}
+
+#[kernel]
+pub fn count_tenths(i: Index, sum: Sum<f64>) {
+    sum.add(i.get() as f64 * 0.1);
+}
+
+pub struct Xor;
+
+impl Reduction for Xor {
+    type Value = u64;
+    const IDENTITY: u64 = 0;
+
+    fn combine(a: u64, b: u64) -> u64 {
+        a ^ b
+    }
+}
+
+#[kernel]
+pub fn parity(x: &f64, bits: Reduce<Xor>) {
+    bits.add((x * 1e6) as i64 as u64);
+}
+
 /// Index arithmetic that comes near the limits of 32 bits, and goes below zero.
 #[kernel]
 pub fn arithmetic(i: Index, offset: usize, divisor: usize, x: &[u32], out: &mut [u64; 6]) {

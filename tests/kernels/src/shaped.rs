@@ -21,3 +21,15 @@ pub unsafe fn transpose(thread: Thread, width: usize, x: &[f32], y: &[Cell<f32>]
         y[column * height + row].set(tile[tx * side + ty].get());
     }
 }
+
+/// Reverses and negates.
+///
+/// # Safety
+/// Each thread of a flat grid writes elements of its own; other shapes panic.
+#[kernel]
+pub unsafe fn strided(thread: Thread, x: &[f64], y: &[Cell<f64>]) {
+    let ([first, 0, 0], threads) = (thread.global_index(), thread.grid_size()[0] * thread.block_size()[0]) else {
+        panic!("the grid is not flat");
+    };
+    (first..y.len()).step_by(threads).for_each(|at| y[at].set(-x[x.len() - 1 - at]));
+}

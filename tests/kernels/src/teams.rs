@@ -60,3 +60,8 @@ pub fn team_total(warp: Warp, x: &f64, sum: Sum<f64>) {
 pub fn double_positive(_block: Block<128>, x: Row<f32>, mut y: RowMut<f32>) {
     y.own().filter(|(at, _)| x[*at] > 0.0).for_each(|(at, y)| *y = 2.0 * x[at]);
 }
+
+#[kernel]
+pub fn product(warp: Warp, row: Row<f64>, x: &[f64], y: &mut f64) {
+    *y = tame(warp.sum(warp.share(row.len()).fold(0.0, |sum, at| sum + row[at] * x[at])));
+}

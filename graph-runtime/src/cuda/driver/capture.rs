@@ -95,7 +95,12 @@ impl Recording {
     pub fn on(gpu: &Gpu, site: Site, work: impl FnOnce(&Arc<CudaStream>) -> Result<(), String>) -> Result<Self> {
         let stream = named("cuStreamCreate", gpu.stream.0.context().new_stream())?;
         // SAFETY: only a user's own context tracks events, and the `capture` statement makes its caller answer for that.
-        unsafe { Self::of(&stream, site, || work(&stream)) }
+        let recording = unsafe { Self::of(&stream, site, || work(&stream)) };
+        let recording = recording.inspect(|recording| recording.graph().stream = gpu.stream.clone());
+        drop(stream);
+        // Or cudarc would keep an error of that drop for some later call.
+        let dropped = named("cuStreamDestroy", gpu.stream.0.context().check_err());
+        recording.and_then(|recording| dropped.map(|()| recording))
     }
 
     pub fn graph(&self) -> MutexGuard<'_, DriverGraph> {

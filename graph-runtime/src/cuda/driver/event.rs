@@ -3,7 +3,7 @@ use std::time::Duration;
 
 use cudarc::driver::sys;
 
-use super::{Gpu, call, output};
+use super::{Gpu, call, output, release};
 use crate::device::outside_closures;
 use crate::{Error, Result};
 
@@ -71,7 +71,7 @@ impl Drop for GpuEvent {
         outside_closures(move || {
             let raw = std::ptr::with_exposed_provenance_mut(raw);
             // SAFETY: the driver keeps an event that is destroyed while in use until it completes.
-            let _ = gpu.enter().and_then(|()| unsafe { call!(cuEventDestroy_v2(raw)) });
+            release(gpu.enter(), || unsafe { call!(cuEventDestroy_v2(raw)) });
         });
     }
 }

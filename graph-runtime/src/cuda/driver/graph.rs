@@ -7,7 +7,7 @@ use cudarc::driver::sys;
 use super::command::{memcpy_params, memset_params};
 use super::gpu::Stream;
 use super::newer::{ALLOC_NODE, AllocParams, CONDITIONAL_NODE, ConditionalParams, NodeParams, UpdateInfo};
-use super::{Command, Gpu, GpuEvent, HostFunction, Recording, call, output};
+use super::{Command, Gpu, GpuEvent, HostFunction, INVALID_VALUE, Recording, call, output, release};
 use crate::plan::Control;
 use crate::{Error, Result};
 
@@ -76,7 +76,7 @@ impl DriverGraph {
 impl Drop for DriverGraph {
     fn drop(&mut self) {
         // SAFETY: executables do not need the graph that they were made from in order to run.
-        let _ = self.stream.enter().and_then(|()| unsafe { call!(cuGraphDestroy(self.raw)) });
+        release(self.stream.enter(), || unsafe { call!(cuGraphDestroy(self.raw)) });
     }
 }
 
@@ -214,7 +214,7 @@ impl Exec {
     /// refuses, as it can for a copy that involves a memory node.
     pub fn set(&mut self, node: NodeHandle, command: &Command) -> Result<bool> {
         match self.set_params(node, command) {
-            Err(Error::Driver { code, .. }) if code == sys::CUresult::CUDA_ERROR_INVALID_VALUE as u32 => Ok(false),
+            Err(Error::Driver { code: INVALID_VALUE, .. }) => Ok(false),
             result => result.map(|()| true),
         }
     }
@@ -272,6 +272,6 @@ impl Exec {
 impl Drop for Exec {
     fn drop(&mut self) {
         // SAFETY: the driver keeps an executable that is in flight until it has finished.
-        let _ = self.stream.enter().and_then(|()| unsafe { call!(cuGraphExecDestroy(self.raw)) });
+        release(self.stream.enter(), || unsafe { call!(cuGraphExecDestroy(self.raw)) });
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use cudarc::driver::sys::CUpointer_attribute;
 
-use super::{Gpu, call, output};
+use super::{Gpu, call, output, release};
 use crate::health::Signals;
 use crate::memory::Space;
 use crate::{Error, Result};
@@ -21,11 +21,9 @@ impl Gpu {
         // SAFETY: each call gets the memory that the one before it made.
         let address = unsafe {
             match space {
-                Space::Device => {
-                    output(|address| call!(cuMemAllocAsync(address, size, self.stream.raw()))).and_then(|address| {
-                        self.clear(address, size).inspect_err(|_| self.free(space, address)).map(|()| address)
-                    })
-                }
+                Space::Device => self.allocate(size).and_then(|address| {
+                    self.clear(address, size).inspect_err(|_| self.free(space, address)).map(|()| address)
+                }),
                 Space::Pinned => {
                     output(|address| call!(cuMemHostAlloc(address, size, MAPPED))).map(|address: *mut c_void| {
                         address.cast::<u8>().write_bytes(0, size);
@@ -40,20 +38,34 @@ impl Gpu {
         })
     }
 
-    /// Frees memory after the work that is queued. There is nobody to tell of a failure, which the next call repeats.
+    fn allocate(&self, size: usize) -> Result<u64> {
+        // SAFETY: the stream is alive.
+        let attempt = || output(|address| unsafe { call!(cuMemAllocAsync(address, size, self.stream.raw())) });
+        match attempt() {
+            // The driver keeps the memory of graphs' `alloc` nodes, in a pool of its own, after they are gone.
+            Err(Error::OutOfMemory(_)) => {
+                // SAFETY: the call leaves alone what a graph is using.
+                unsafe { call!(cuDeviceGraphMemTrim(self.stream.0.context().cu_device())) }?;
+                attempt()
+            }
+            outcome => outcome,
+        }
+    }
+
+    /// Frees memory after the work that is queued.
     ///
     /// # Safety
     /// The memory came from [`allocate_zeros`](Self::allocate_zeros), and no later work uses it.
     pub unsafe fn free(&self, space: Space, address: u64) {
         // SAFETY: passed on from the caller.
-        let _ = unsafe {
+        unsafe {
             match space {
-                Space::Device => self.enter().and_then(|()| call!(cuMemFreeAsync(address, self.stream.raw()))),
-                Space::Pinned => self
-                    .synchronize()
-                    .and_then(|()| call!(cuMemFreeHost(std::ptr::with_exposed_provenance_mut(address as usize)))),
+                Space::Device => release(self.enter(), || call!(cuMemFreeAsync(address, self.stream.raw()))),
+                Space::Pinned => release(self.synchronize(), || {
+                    call!(cuMemFreeHost(std::ptr::with_exposed_provenance_mut(address as usize)))
+                }),
             }
-        };
+        }
     }
 
     /// # Safety

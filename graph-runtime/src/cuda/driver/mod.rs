@@ -24,6 +24,7 @@ pub(super) use module::Function;
 
 use crate::{Error, Result};
 
+const INVALID_VALUE: u32 = sys::CUresult::CUDA_ERROR_INVALID_VALUE as u32;
 const OUT_OF_MEMORY: u32 = sys::CUresult::CUDA_ERROR_OUT_OF_MEMORY as u32;
 
 /// Calls a function of cudarc's bindings, or with `newer`, one that is looked up at run time. Needs `unsafe`.
@@ -59,4 +60,10 @@ fn reason(code: u32) -> String {
 fn output<T: Default>(call: impl FnOnce(*mut T) -> Result<()>) -> Result<T> {
     let mut value = T::default();
     call(&mut value).map(|()| value)
+}
+
+/// Gives an object back, even if the call that `prepared` for that failed: a stream that cannot be waited for runs
+/// nothing more. There is nobody to tell of an error, and the next call repeats one that lasts.
+fn release(_prepared: Result<()>, destroy: impl FnOnce() -> Result<()>) {
+    let _ = destroy();
 }

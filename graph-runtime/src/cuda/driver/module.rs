@@ -7,7 +7,7 @@ use cudarc::driver::sys::{self, CUfunction_attribute as Attribute, CUjit_option}
 use indexmap::IndexMap;
 
 use super::gpu::Stream;
-use super::{Gpu, call, output};
+use super::{Gpu, INVALID_VALUE, call, output, release};
 use crate::{Error, Result};
 
 /// How many kernels that no executable uses stay loaded.
@@ -81,13 +81,6 @@ impl Gpu {
             let fixed = output(|size| {
                 call!(cuFuncGetAttribute(size, Attribute::CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, function.raw))
             })?;
-            if std::env::var("CARVE").is_ok() {
-                call!(cuFuncSetAttribute(
-                    function.raw,
-                    Attribute::CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT,
-                    std::env::var("CARVE").unwrap().parse().unwrap()
-                ))?;
-            }
             let most = self.abilities.shared_memory as i32 - fixed;
             call!(cuFuncSetAttribute(function.raw, Attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, most))?;
         }
@@ -106,16 +99,17 @@ fn check_found(result: Result<()>, entry: &str) -> Result<()> {
 
 impl Function {
     /// The size of each parameter, as the image states it.
-    pub fn parameter_sizes(&self) -> Vec<usize> {
-        // SAFETY: the function is alive. The call fails past the last parameter.
-        let size = |at| output(|size| unsafe { call!(newer cuFuncGetParamInfo(self.raw, at, &mut 0, size)) }).ok();
-        (0..).map_while(size).collect()
+    pub fn parameter_sizes(&self) -> Result<Vec<usize>> {
+        // SAFETY: the function is alive.
+        let size = |at| output(|size| unsafe { call!(newer cuFuncGetParamInfo(self.raw, at, &mut 0, size)) });
+        let is_past_the_last = |size: &Result<_>| matches!(size, Err(Error::Driver { code: INVALID_VALUE, .. }));
+        (0..).map(size).take_while(|size| !is_past_the_last(size)).collect()
     }
 }
 
 impl Drop for Function {
     fn drop(&mut self) {
         // SAFETY: only this stream launches the kernel, and it has finished.
-        let _ = self.stream.synchronize().and_then(|()| unsafe { call!(cuModuleUnload(self.module)) });
+        release(self.stream.synchronize(), || unsafe { call!(cuModuleUnload(self.module)) });
     }
 }

@@ -4,7 +4,7 @@
 
 use std::collections::HashMap;
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 
 use super::{Step, accesses, rename_all, table};
 use crate::checked::{Assign, Origin, SlotInfo};
@@ -34,10 +34,20 @@ struct Roller<'a> {
 
 impl Roller<'_> {
     fn block(&mut self, steps: &mut Vec<Step>) {
+        let mut numbers = IndexSet::new();
+        let looks: Vec<_> = steps.iter().map(|step| numbers.insert_full(table::look(step, self.slots)).0).collect();
+        // By the body's length: after a failure, half of what looked alike goes by before the next attempt.
+        let mut retry = [usize::MAX; LONGEST_BODY + 1];
         let mut at = 0;
         while at < steps.len() {
-            let rest = &steps[at..];
-            let found = (1..=LONGEST_BODY.min(rest.len() / FEWEST_PASSES)).find_map(|len| self.roll(rest, len));
+            let (rest, looks) = (&steps[at..], &looks[looks.len() - (steps.len() - at)..]);
+            let found = (1..=LONGEST_BODY.min(rest.len() / FEWEST_PASSES)).find_map(|len| {
+                let passes = looks.chunks(len).take_while(|chunk| *chunk == &looks[..len]).count();
+                (passes >= FEWEST_PASSES && rest.len() <= retry[len]).then_some(())?;
+                let rolled = self.roll(&rest[..len * passes], len);
+                retry[len] = if rolled.is_none() { rest.len() - len * passes / 2 } else { usize::MAX };
+                rolled
+            });
             if let Some((replaced, rolled)) = found {
                 steps.splice(at..at + replaced, rolled);
                 at += 1;
@@ -50,14 +60,8 @@ impl Roller<'_> {
     /// The loop for the first of `steps`, if they repeat every `len`, and how many of them it replaces.
     fn roll(&mut self, steps: &[Step], len: usize) -> Option<(usize, [Step; 2])> {
         let (first, site) = (&steps[..len], steps[0].site()?);
-        let repeated =
-            steps.chunks(len).take_while(|chunk| chunk.iter().map(Step::site).eq(first.iter().map(Step::site)));
-        let repeated: Vec<_> = repeated.collect();
-        if repeated.len() < FEWEST_PASSES {
-            return None;
-        }
         let temporaries = self.temporaries(first);
-        let iterations: Vec<_> = repeated.iter().map_while(|it| self.with_temporaries(it, &temporaries)).collect();
+        let iterations: Vec<_> = steps.chunks(len).map_while(|it| self.with_temporaries(it, &temporaries)).collect();
         let equal = iterations.iter().take_while(|iteration| *iteration == first).count();
         let alike = &iterations[..table::count_alike(&iterations, self.slots)];
         let columns = (alike.len() > equal && cost::worth_a_table(&steps[..len * alike.len()]))

@@ -4,11 +4,13 @@
 //! two of its entries may overlap: each hazard is then one between uses of that slot.
 
 use std::collections::HashMap;
+use std::ops::Range;
 
 use super::Step;
 use super::roll::Uses;
 use crate::checked::{Operand, Origin, SlotInfo, View};
 use crate::plan::{Home, Slots};
+use crate::site::Site;
 use crate::term::{Bits, Form, Slot, Term};
 
 /// The alignment of a buffer, which an entry needs too.
@@ -42,6 +44,12 @@ fn entry(operand: &Operand, slots: &Slots) -> Option<Operand> {
         && matches!(slots.home(view.slot), Home::Bound | Home::Nowhere)
         && !slots.is_pinned(view.slot);
     fits.then(|| Operand::Slice { view: view.clone(), writes: false })
+}
+
+/// What the same step of two iterations must have in common: its statement, and the ranges that no table can hold.
+pub(super) fn look(step: &Step, slots: &Slots) -> (Option<Site>, Vec<Range<u64>>) {
+    let fixed = operands(std::slice::from_ref(step)).filter(|operand| entry(operand, slots).is_none());
+    (step.site(), fixed.filter_map(Operand::view).map(|(view, _)| view.reach.clone()).collect())
 }
 
 /// How many of the first `iterations` differ only in what a table can hold.

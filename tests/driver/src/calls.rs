@@ -1,0 +1,72 @@
+//! Devices, memory, streams and modules.
+
+use std::cell::Cell;
+use std::ffi::{c_char, c_void};
+
+use crate::{functions, setting, version};
+
+unsafe extern "C" {
+    fn calloc(count: usize, size: usize) -> *mut c_void;
+    fn free(memory: usize);
+}
+
+thread_local!(static CURRENT: Cell<usize> = const { Cell::new(0) });
+
+functions! { it;
+    cuDriverGetVersion(out: &mut i32) { *out = version() }
+    cuDeviceGetCount(out: &mut i32) { *out = setting("MOCK_DRIVER_GPUS", 1) }
+    cuDeviceGet(out: &mut i32) { *out = 0 }
+    cuDeviceGetName(out: &mut [u8; 5]) { *out = *b"mock\0" }
+    cuDeviceGetAttribute(out: &mut i32, attribute: i32) {
+        // The processors, the major and minor versions, and the shared memory of an H100.
+        *out = match attribute { 16 => 132, 75 => 9, 76 => 0, 97 => 232_448, _ => 1 }
+    }
+    cuGetErrorName | cuGetErrorString(_: u32, out: &mut *const c_char) { *out = c"a mock error".as_ptr() }
+    cuDevicePrimaryCtxRetain(out: &mut usize) { *out = 1 }
+    cuCtxGetCurrent(out: &mut usize) { *out = CURRENT.get() }
+    cuCtxSetCurrent(context: usize) { CURRENT.set(context) }
+    cuInit | cuDevicePrimaryCtxRelease_v2 | cuCtxSynchronize | cuDeviceGraphMemTrim | cuPointerGetAttributes() {}
+
+    cuStreamCreate(out: &mut usize) { *out = it.make("stream") }
+    cuStreamDestroy_v2(stream: usize) { it.destroy(stream, "stream") }
+    cuStreamSynchronize | cuStreamQuery | cuStreamBeginCapture_v2(stream: usize) { it.uses(stream, "stream") }
+    cuStreamWaitEvent(_: usize, event: usize) { it.uses(event, "event") }
+    cuEventCreate(out: &mut usize) { *out = it.make("event") }
+    cuEventDestroy_v2(event: usize) { it.destroy(event, "event") }
+    cuEventRecord | cuEventSynchronize(event: usize) { it.uses(event, "event") }
+    cuEventElapsedTime(out: &mut f32) { *out = 0.0 }
+
+    cuMemAllocAsync(out: &mut usize, size: usize) {
+        it.require(size > 0 && CURRENT.get() != 0, "there must be a size and a current context");
+        *out = it.make("allocation");
+    }
+    cuMemFreeAsync(address: usize) { it.destroy(address, "allocation") }
+    cuMemHostAlloc(out: &mut usize, size: usize) {
+        *out = calloc(1, size + 1).expose_provenance();
+        it.live.insert(*out, "pinned allocation");
+    }
+    cuMemFreeHost(address: usize) {
+        it.destroy(address, "pinned allocation");
+        free(address);
+    }
+    cuMemcpyHtoDAsync_v2(address: usize) { it.uses(address >> 32 << 32, "allocation") }
+    cuMemcpyDtoHAsync_v2(to: *mut u8, from: usize, size: usize) {
+        it.uses(from >> 32 << 32, "allocation");
+        to.write_bytes(0, size);
+    }
+    cuMemcpyAsync | cuMemcpyDtoDAsync_v2 | cuMemsetD8Async | cuMemsetD16Async | cuMemsetD32Async() {}
+
+    cuModuleLoadDataEx(out: &mut usize) {
+        it.require(CURRENT.get() != 0, "there must be a current context");
+        *out = it.make("module");
+    }
+    cuModuleUnload(module: usize) { it.destroy(module, "module") }
+    cuModuleGetFunction(out: &mut usize, module: usize) { *out = module }
+    cuFuncGetAttribute(out: &mut i32) { *out = 0 }
+    cuFuncSetAttribute | cuLaunchKernel(function: usize) { it.uses(function, "module") }
+    cuFuncGetParamInfo(_: usize, number: usize, _: usize, size: &mut usize) {
+        // Each foreign kernel takes one pointer.
+        *size = 8;
+        return u32::from(number > 0);
+    }
+}

@@ -1,0 +1,163 @@
+//! The runtime on a driver that is old, has no GPU, or fails a call.
+#![cfg(target_os = "linux")]
+
+use std::process::Command;
+use std::sync::{LazyLock, Mutex, MutexGuard};
+
+use cuda_graph::kernels::{affine, axpy, sum};
+use cuda_graph::prelude::*;
+use cuda_graph::{Error, Foreign, Result};
+use mock_driver::State;
+
+/// Whether this process has the mock as its driver. If not, the test is run again in one that has.
+fn is_on_mock(version: &str, gpus: &str) -> bool {
+    if std::env::var_os("MOCK_DRIVER_VERSION").is_some() {
+        return true;
+    }
+    let (itself, folder) = (std::env::current_exe().unwrap(), tempfile::tempdir().unwrap());
+    for name in ["libcuda.so", "libcuda.so.1"] {
+        std::os::unix::fs::symlink(itself.with_file_name("libmock_driver.so"), folder.path().join(name)).unwrap();
+    }
+    let mut command = Command::new(itself);
+    command
+        .args(["--exact", "--nocapture", std::thread::current().name().unwrap()])
+        .env("LD_LIBRARY_PATH", folder.path());
+    command.envs([("MOCK_DRIVER_VERSION", version), ("MOCK_DRIVER_GPUS", gpus)]).env_remove("CUDA_GRAPH_DEVICE");
+    let output = command.output().unwrap();
+    let printed = String::from_utf8_lossy(&output.stdout);
+    print!("{printed}");
+    assert!(printed.contains("1 passed"), "{}: {}", output.status, String::from_utf8_lossy(&output.stderr));
+    false
+}
+
+fn mock() -> MutexGuard<'static, State> {
+    // SAFETY: the library is the mock, whose function has this type.
+    static STATE: LazyLock<&Mutex<State>> = LazyLock::new(|| unsafe {
+        let library = Box::leak(Box::new(libloading::Library::new("libcuda.so.1").unwrap()));
+        library.get::<fn() -> &'static Mutex<State>>("mock_state").unwrap()()
+    });
+    STATE.lock().unwrap()
+}
+
+/// Runs `step`. If a call fails in it, the error has to name that call, and the next attempt has to work.
+#[track_caller]
+fn retried<T>(mut step: impl FnMut() -> Result<T>) -> T {
+    let outcome = step();
+    let (Some(call), code) = ({ mock().failed.take() }, { mock().code }) else { return outcome.unwrap() };
+    // These also come before giving something back, and cudarc makes the first two inside other calls.
+    let is_routine = ["cuCtxGetCurrent", "cuCtxSetCurrent", "cuStreamSynchronize"].contains(&call);
+    match outcome {
+        Ok(value) => {
+            assert!(
+                is_routine || (call, code) == ("cuMemAllocAsync", OUT_OF_MEMORY),
+                "the failure of {call} was ignored"
+            );
+            return value;
+        }
+        Err(error) if code == OUT_OF_MEMORY => assert!(error.to_string().contains("memory"), "{call}: {error}"),
+        Err(error) => assert!(is_routine || error.to_string().contains(call), "{call}: {error}"),
+    }
+    step().unwrap_or_else(|error| panic!("after {call} had failed: {error}"))
+}
+
+const OUT_OF_MEMORY: u32 = 2;
+
+/// Builds, instantiates, launches and changes a graph with every kind of node.
+fn use_everything(device: &Device, schedule: Schedule) {
+    let [mut x, mut y, other, longer] = [300, 300, 300, 400].map(|len| retried(|| device.upload(&vec![1.0_f32; len])));
+    let (mut pinned, mut total) = (retried(|| device.host_zeros::<f32>(300)), retried(|| device.scalar(0.0_f32)));
+    let (event, (sender, _receiver)) = (retried(|| device.event()), retried(|| device.channel::<f32>()));
+    let (gain, blocks, kernel) = (Param::new(2.0_f32), Param::new(0_u32), Foreign::new("any", "any"));
+    let graph = cuda_graph! {
+        let t = alloc::<f32>(300);
+        copy(&pinned, &mut t);
+        node first = axpy(gain, &t, &mut y);
+        fill(&mut x, 0.0);
+        sum(&y, &mut total);
+        while total > 0.0 {
+            // SAFETY: the mock runs nothing.
+            unsafe { foreign(kernel<<<blocks, 32>>>(&mut y)) }
+            match total as u32 { 0 => { } 1 => { affine(gain, 1.0, &mut x); } _ => { break; } }
+        }
+        send(&sender, total);
+        // SAFETY: as above.
+        unsafe { capture(|_, _| {}, &mut y) }
+        host(|values| values.fill(1.0), &mut pinned);
+        record(&event);
+        wait(&event);
+    }
+    .unwrap();
+    let small = cuda_graph! { affine(gain, 1.0, &mut x); }.unwrap();
+
+    let mut executable = retried(|| graph.instantiate_with(device, schedule));
+    retried(|| executable.launch()?.wait());
+    retried(|| executable.set(&gain, 3.0));
+    retried(|| executable.set(&blocks, 2));
+    retried(|| executable.rebind(&x, &other));
+    retried(|| executable.disable("first"));
+    retried(|| executable.launch()?.wait());
+    retried(|| executable.update(&small));
+    retried(|| executable.rebind(&x, &longer));
+    retried(|| executable.launch()?.wait());
+    retried(|| longer.to_vec());
+}
+
+fn fail_each_call(code: u32) {
+    for schedule in Schedule::ALL {
+        for spared in 0.. {
+            let device = Device::gpu(0).unwrap();
+            mock().code = code;
+            mock().countdown = Some(spared);
+            use_everything(&device, schedule);
+            let is_done = mock().countdown.take().is_some();
+            mock().failed = None;
+            drop(device);
+            if is_done {
+                println!("{schedule}: {spared} calls");
+                assert!(spared > 100);
+                break;
+            }
+        }
+    }
+    wait_until_nothing_is_left();
+}
+
+/// The threads of a device and of a channel let go of it a moment later.
+fn wait_until_nothing_is_left() {
+    let is_clean = (0..10_000).any(|_| {
+        mock().live.is_empty() || {
+            std::thread::sleep(std::time::Duration::from_millis(1));
+            false
+        }
+    });
+    let mock = mock();
+    assert!(is_clean && mock.violations.is_empty(), "{:?} {:?}", mock.live.values(), mock.violations);
+}
+
+#[test]
+fn a_failed_call_is_named_leaks_nothing_and_can_be_tried_again() {
+    if is_on_mock("13000", "1") {
+        fail_each_call(999);
+    }
+}
+
+#[test]
+fn so_is_a_lack_of_memory_in_any_call_of_the_oldest_driver() {
+    if is_on_mock("12040", "1") {
+        fail_each_call(OUT_OF_MEMORY);
+    }
+}
+
+#[test]
+fn an_old_driver_is_an_error_and_not_a_reason_to_use_the_cpu() {
+    if is_on_mock("12020", "1") {
+        assert!(Device::best().unwrap_err().to_string().contains("for CUDA 12.2; update it"));
+    }
+}
+
+#[test]
+fn a_driver_with_no_gpu_leaves_the_cpu() {
+    if is_on_mock("13000", "0") {
+        assert!(matches!(Device::gpu(0), Err(Error::NoGpu(_))) && !Device::best().unwrap().is_gpu());
+    }
+}
