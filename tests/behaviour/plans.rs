@@ -103,3 +103,14 @@ fn only_atomics_that_are_never_read_are_counted_by_each_block() -> Result<()> {
     assert!(!is_tallied(cuda_graph! { test_kernels::find_positive(&x, &mut bins, &mut found); }?)?);
     Ok(())
 }
+
+#[test]
+fn one_block_with_more_work_than_threads_is_still_a_valid_block() {
+    crate::setup::each(|it| {
+        let (mut x, mut y) = (it.device.upload(&[1_u8; 4097])?, it.device.zeros::<u8>(1000)?);
+        let mut total = it.device.scalar(0_u32)?;
+        it.run(&cuda_graph! { repeat _i in 0..4 { fill(&mut x, y[7] + 1); fill(&mut y, x[4096]); total += y[0] as u32; } }?)?;
+        assert_eq!(total.get()?, 10);
+        Ok(())
+    });
+}

@@ -67,6 +67,7 @@ pub(super) fn choose(
         (true, true) => (1, needs.in_one_block()),
         (true, false) => needs.meeting(resident),
     };
+    debug_assert!(program.threads <= MOST_THREADS, "the CPU device would run what a GPU refuses");
     program.scope = match (program.blocks, resident) {
         (1, _) => Scope::Block,
         (_, true) => Scope::Grid,
@@ -142,7 +143,7 @@ impl Needs<'_> {
         let most = match (self.largest.gathers, self.largest.is_serial) {
             (_, true) => MOST_THREADS,
             (true, false) => 512,
-            (false, false) => (need / 4).max(256),
+            (false, false) => (need / 4).clamp(256, MOST_THREADS),
         };
         self.team.unwrap_or(need.clamp(WARP, most))
     }
