@@ -107,10 +107,14 @@ fn only_atomics_that_are_never_read_are_counted_by_each_block() -> Result<()> {
 #[test]
 fn one_block_with_more_work_than_threads_is_still_a_valid_block() {
     crate::setup::each(|it| {
-        let (mut x, mut y) = (it.device.upload(&[1_u8; 4097])?, it.device.zeros::<u8>(1000)?);
-        let mut total = it.device.scalar(0_u32)?;
-        it.run(&cuda_graph! { repeat _i in 0..4 { fill(&mut x, y[7] + 1); fill(&mut y, x[4096]); total += y[0] as u32; } }?)?;
-        assert_eq!(total.get()?, 10);
-        Ok(())
+        let (mut x, mut y) = (it.device.upload(&[1.0; 4097])?, it.device.upload(&[3.0; 4096])?);
+        let graph = cuda_graph! {
+            for _k in 0..4 { swap(&mut x[..4096], &mut y); stencil3(1.0, 0.0, 1.0, &x[..2048], &mut x[2048..4096]); }
+        }?;
+        let plan = graph.explain(cuda_graph::Abilities::H100, Schedule::Optimized);
+        assert_mentions(&plan, &["kernel of 1 x 1024 threads"]);
+        it.run(&graph)?;
+        assert_eq!(x.to_vec()?[2047..2049], [1.0, 2.0]);
+Ok(())
     });
 }
