@@ -37,8 +37,7 @@ pub(crate) const FILE_CAPACITY: usize = 228;
 pub(crate) struct Status {
     /// Not zero once a thread has claimed the right to record a failure.
     pub failed: u32,
-    /// Held while a condition is set, where two kernels could set theirs at once.
-    pub lock: u32,
+    pub padding: u32,
     /// When a kernel last read [`Signals::stop`], by the GPU's timer.
     pub polled: u64,
     /// The address of the [`Signals`].

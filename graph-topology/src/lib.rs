@@ -34,5 +34,5 @@ mod statement;
 
 pub use describe::{Description, describe};
 pub use order::{Cause, Edge, Order, Problem, order};
-pub use paths::{reaches, reduce};
+pub use paths::reduce;
 pub use statement::{Access, Statement, Use, aliases};

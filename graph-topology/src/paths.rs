@@ -1,7 +1,5 @@
 //! Paths in a graph given as lists of predecessors.
 
-use std::collections::HashSet;
-
 use crate::ancestry::Ancestry;
 
 /// How many edges [`reduce`] may follow for each edge that it judges.
@@ -25,17 +23,4 @@ pub fn reduce(predecessors: &mut [Vec<usize>]) {
         list.reverse();
         ancestry.finish_node();
     }
-}
-
-/// Whether a path leads from `from` to `to`. Nodes are numbered topologically, and each reaches itself.
-pub fn reaches(predecessors: &[Vec<usize>], from: usize, to: usize) -> bool {
-    let mut seen = HashSet::new();
-    let mut stack = vec![to];
-    while let Some(node) = stack.pop() {
-        if node == from {
-            return true;
-        }
-        stack.extend(predecessors[node].iter().filter(|&&earlier| earlier >= from && seen.insert(earlier)));
-    }
-    false
 }

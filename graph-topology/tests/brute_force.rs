@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use graph_topology::{Access, Cause, Edge, Problem, Statement, aliases, order, reaches, reduce};
+use graph_topology::{Access, Cause, Edge, Problem, Statement, aliases, order, reduce};
 use proptest::collection::vec;
 use proptest::prelude::*;
 
@@ -140,8 +140,6 @@ proptest! {
         for (from, to) in pairs(12) {
             let detour = (0..12).any(|via| path[from][via] && path[via][to]);
             prop_assert_eq!(predecessors[to].contains(&from), path[from][to] && !detour);
-            prop_assert_eq!(reaches(&predecessors, from, to), path[from][to]);
-            prop_assert!(!reaches(&predecessors, to, from));
         }
     }
 }

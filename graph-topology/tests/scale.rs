@@ -84,10 +84,8 @@ fn many_reads_of_all_that_many_have_written_and_then_as_many_writes() {
     let statements = block(|i| (false, vec![if is_read(i) { access(0, false) } else { part(i % third) }]));
     let order = order(&statements, &[]).unwrap();
     assert!(order.edges.len() < 4 * N);
-    let mut predecessors = vec![Vec::new(); N];
-    order.edges.iter().for_each(|edge| predecessors[edge.to].push(edge.from));
-    for read in [third, third + 5, 2 * third - 1] {
-        let reaches = |from, to| graph_topology::reaches(&predecessors, from, to);
-        assert!([0, 77, third - 1].iter().all(|&at| reaches(at, read) && reaches(read, 2 * third + at)));
-    }
+    let edges: std::collections::HashSet<_> = order.edges.iter().map(|edge| (edge.from, edge.to)).collect();
+    let (first, last) = (third, 2 * third - 1);
+    assert!((0..third).all(|at| edges.contains(&(at, first)) && edges.contains(&(last, 2 * third + at))));
+    assert!((first + 1..last).all(|read| edges.contains(&(first, read)) && edges.contains(&(read, last))));
 }

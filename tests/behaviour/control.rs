@@ -223,3 +223,28 @@ fn a_stencil_in_a_loop_follows_lengths_and_widths_that_change() {
         Ok(())
     });
 }
+
+/// Driver 580 can hang on conditional nodes that are side by side.
+#[test]
+fn independent_conditional_nodes_take_turns() {
+    each(|it| {
+        let mut counts: Vec<_> = (0..12).map(|_| it.device.zeros::<u32>(100)).collect::<Result<_, _>>()?;
+        let graph = cuda_graph! {
+            for part in counts.chunks_mut(4) {
+                repeat i in 0..4 {
+                    for x in part { if i % 2 == 0 { affine(1, 1, &mut x); } else { affine(1, 10, &mut x); } }
+                }
+            }
+        }?;
+        it.run(&graph)?;
+        assert!(counts.iter().all(|x| x.to_vec().unwrap() == [22; 100]));
+        let plan = graph.explain(it.device.abilities(), Schedule::AsWritten);
+        let sets_first = |line: &&str| line.contains("kernel of 1 x 1 threads") && !line.contains("after");
+        assert_eq!(
+            plan.lines().filter(sets_first).count(),
+            4,
+            "only the first node of each block waits for none:\n{plan}"
+        );
+        Ok(())
+    });
+}

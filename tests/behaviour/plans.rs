@@ -115,6 +115,6 @@ fn one_block_with_more_work_than_threads_is_still_a_valid_block() {
         assert_mentions(&plan, &["kernel of 1 x 1024 threads"]);
         it.run(&graph)?;
         assert_eq!(x.to_vec()?[2047..2049], [1.0, 2.0]);
-Ok(())
+        Ok(())
     });
 }

@@ -10,14 +10,10 @@ use crate::alone;
 /// A debug build plans ten times as slowly.
 const NODES: usize = if cfg!(debug_assertions) { 4000 } else { 100_000 };
 
-fn launch_each_way(device: &Device, build: impl FnOnce() -> Result<Graph>) -> Result<()> {
-    let started = std::time::Instant::now();
-    let graph = build()?;
-    println!("built in {:?}", started.elapsed());
+fn launch_each_way(device: &Device, graph: Result<Graph>) -> Result<()> {
+    let graph = graph?;
     for schedule in Schedule::ALL {
-        let started = std::time::Instant::now();
         graph.instantiate_with(device, schedule)?.launch()?.wait()?;
-        println!("{schedule} in {:?}", started.elapsed());
     }
     Ok(())
 }
@@ -26,7 +22,7 @@ fn launch_each_way(device: &Device, build: impl FnOnce() -> Result<Graph>) -> Re
 fn a_long_chain() -> Result<()> {
     let (_alone, device) = (alone(), Device::best()?);
     let mut x = device.zeros::<u32>(64)?;
-    launch_each_way(&device, || cuda_graph! { for _k in 0..NODES { affine(1, 1, &mut x); } })?;
+    launch_each_way(&device, cuda_graph! { for _k in 0..NODES { affine(1, 1, &mut x); } })?;
     assert_eq!(x.to_vec()?, [3 * NODES as u32; 64]);
     Ok(())
 }
@@ -35,7 +31,7 @@ fn a_long_chain() -> Result<()> {
 fn many_writes_side_by_side_and_then_many_reads_of_them_all() -> Result<()> {
     let (_alone, device, len) = (alone(), Device::best()?, NODES / 4);
     let (mut x, mut totals, picks) = (device.zeros::<u32>(len)?, device.zeros::<u32>(len)?, device.zeros::<u32>(len)?);
-    launch_each_way(&device, || {
+    launch_each_way(&device, {
         cuda_graph! {
             for k in 0..len { affine(1, 1, &mut x[k..k + 1]); }
             for k in 0..len { gather(&picks[k..k + 1], &x, &mut totals[k..k + 1]); }
@@ -60,7 +56,7 @@ fn loops_and_branches_nest_sixty_deep() -> Result<()> {
         };
         body = outer;
     }
-    launch_each_way(&device, || body.build())?;
+    launch_each_way(&device, body.build())?;
     assert_eq!((x.to_vec()?, depth.get()?), (vec![12; 5000], 3 * 62));
     Ok(())
 }
@@ -80,7 +76,7 @@ fn what_is_past_a_limit_is_refused() -> Result<()> {
     let deepest = (0..297).fold(Expr::of(&total), |value, _| !value);
     let graph = cuda_graph! { total = deepest; }?;
     assert!(!graph.ptx(device.abilities(), Schedule::Optimized)?.is_empty() && graph.to_dot().contains("total"));
-    launch_each_way(&device, || Ok(graph))?;
+    launch_each_way(&device, Ok(graph))?;
     assert_eq!(total.get()?, u64::MAX);
 
     let nest = |body, _| {

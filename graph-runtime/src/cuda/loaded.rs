@@ -31,7 +31,7 @@ pub(crate) struct Shared {
 impl Shared {
     pub fn new(device: &Device, gpu: &Arc<Gpu>) -> Result<Arc<Self>> {
         let signals = PinnedSignals::new(gpu)?;
-        let healthy = Status { failed: 0, lock: 0, polled: 0, signals: signals.address };
+        let healthy = Status { failed: 0, padding: 0, polled: 0, signals: signals.address };
         let status = Allocation::zeros(device, Space::Device, size_of::<Status>())?;
         let shared = Self { gpu: gpu.clone(), health: Arc::new(Health::new(Some(signals))), status, healthy };
         shared.reset_status()?;

@@ -6,9 +6,13 @@ use crate::Abilities;
 
 /// Removes repeated and implied edges. Without `optimize` a named node keeps its implied ones, which the source may have
 /// drawn; with it, edges become programmatic where they gain from that.
-/// Returns whether two kernels that set conditions could run at once.
-pub(super) fn finish(block: &mut [Node], abilities: Abilities, optimize: bool) -> bool {
+///
+/// Conditional nodes, and the kernels that set conditions, run one at a time. Calls of the driver's setter must not
+/// overlap, and driver 580 can deadlock on conditional nodes side by side once it has more branches than work queues.
+pub(super) fn finish(block: &mut [Node], abilities: Abilities, optimize: bool) {
     let mut predecessors: Vec<_> = block.iter_mut().map(|node| std::mem::take(&mut node.after)).collect();
+    let deciding: Vec<_> = (0..block.len()).filter(|&at| decides(&block[at])).collect();
+    deciding.windows(2).for_each(|pair| predecessors[pair[1]].push(pair[0]));
     for after in &mut predecessors {
         after.sort_unstable();
         after.dedup();
@@ -17,9 +21,6 @@ pub(super) fn finish(block: &mut [Node], abilities: Abilities, optimize: bool) -
     let drawn: Vec<_> = (0..block.len()).filter(is_drawn).map(|at| (at, predecessors[at].clone())).collect();
     graph_topology::reduce(&mut predecessors);
     drawn.into_iter().for_each(|(at, after)| predecessors[at] = after);
-    let deciding: Vec<_> = (0..block.len()).filter(|&at| decides(&block[at])).collect();
-    let mut overlap = deciding.windows(2).any(|pair| !graph_topology::reaches(&predecessors, pair[0], pair[1]));
-
     for (at, after) in predecessors.into_iter().enumerate() {
         if let [earlier] = after[..]
             && optimize
@@ -34,10 +35,9 @@ pub(super) fn finish(block: &mut [Node], abilities: Abilities, optimize: bool) -
         }
         block[at].after = after;
         if let Task::Conditional { bodies, .. } = &mut block[at].task {
-            bodies.iter_mut().for_each(|body| overlap |= finish(body, abilities, optimize));
+            bodies.iter_mut().for_each(|body| finish(body, abilities, optimize));
         }
     }
-    overlap
 }
 
 fn decides(node: &Node) -> bool {

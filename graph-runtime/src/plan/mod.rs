@@ -81,8 +81,6 @@ pub(crate) struct Plan {
     pub root: Vec<Node>,
     /// The number of conditions that [`Task::Conditional`]s read.
     pub conditions: usize,
-    /// Whether two kernels could set their conditions at the same time.
-    pub conditions_overlap: bool,
     /// The bytes that the temporaries take.
     pub arena: u64,
 }
@@ -215,12 +213,12 @@ impl Plan {
         let (mut root, conditions) = region::nodes(stages, &mut slots, abilities, fuse);
         finish_programs(&mut root, &mut slots, abilities, fuse);
         let arena = arena::place(&mut root, &mut slots);
-        let conditions_overlap = edges::finish(&mut root, abilities, fuse);
+        edges::finish(&mut root, abilities, fuse);
         if fuse {
             ahead::fetch(&mut root, &slots, abilities);
         }
         turns::alternate(&mut root, &slots);
-        let mut plan = Self { schedule, abilities, slots, root, conditions, conditions_overlap, arena };
+        let mut plan = Self { schedule, abilities, slots, root, conditions, arena };
         plan.number_nodes();
         plan
     }

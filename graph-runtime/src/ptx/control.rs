@@ -6,7 +6,7 @@ use super::code::{Reg, When, emit};
 use super::{Argument, Emitter};
 use crate::Result;
 use crate::checked::Assign;
-use crate::health::{Signals, Status};
+use crate::health::Signals;
 use crate::plan::program::{Decision, Step};
 use crate::plan::{Home, Schedule};
 use crate::term::Term;
@@ -110,16 +110,6 @@ impl<'a> Emitter<'a> {
     /// One thread must run this.
     pub(super) fn set_conditions(&mut self, selector: Reg, decisions: &[Decision]) {
         self.failure.sets_conditions = true;
-        // Calls of the driver's setter must not overlap, even for different handles.
-        let lock = (self.plan.conditions_overlap && self.plan.schedule != Schedule::Eager)
-            .then(|| format!("[{}+{}]", self.argument(Argument::Status), offset_of!(Status, lock)));
-        if let Some(lock) = &lock {
-            let retry = self.code.label();
-            self.code.mark(retry);
-            let held = self.code.compute(4, "atom.acquire.gpu.global.exch.b32", format_args!("{lock}, 1"));
-            let held = self.code.test("ne.u32", held, 0);
-            emit!(self, "@{held} bra {retry}");
-        }
         for decision in decisions {
             let value = decision.when.map_or(selector, |number| {
                 let equal = self.code.test("eq.u32", selector, number);
@@ -135,9 +125,6 @@ impl<'a> Emitter<'a> {
 call cudaGraphSetConditional, (handle, value); }}\n"
                 );
             }
-        }
-        if let Some(lock) = lock {
-            emit!(self, "st.release.gpu.global.b32 {lock}, 0");
         }
     }
 }
