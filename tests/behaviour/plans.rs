@@ -118,3 +118,14 @@ fn one_block_with_more_work_than_threads_is_still_a_valid_block() {
         Ok(())
     });
 }
+
+/// The driver's time to compile a kernel grows faster than its length.
+#[test]
+fn thousands_of_tiny_views_make_no_huge_kernel() -> Result<()> {
+    let device = Device::cpu();
+    let mut x = device.zeros::<u32>(2000)?;
+    let graph = cuda_graph! { for k in 0..2000_usize { affine(1, 1, &mut x[k..k + 1]); } }?;
+    let longest = graph.ptx(device.abilities(), Schedule::Optimized)?.iter().map(|text| text.lines().count()).max();
+    assert!(longest < Some(40_000), "{longest:?}");
+    Ok(())
+}

@@ -50,6 +50,8 @@ const KERNEL_INSTRUCTIONS: usize = 16_000;
 const KERNEL_TEAM_MEMORY: u64 = 16 << 10;
 /// What a step adds to a kernel beyond its bodies.
 const STEP_INSTRUCTIONS: usize = 30;
+/// What a pass spends on finding, loading and storing each of its views.
+const VIEW_INSTRUCTIONS: usize = 20;
 
 /// How much of a kernel some steps take up.
 #[derive(Clone, Copy, Default)]
@@ -67,7 +69,9 @@ impl Size {
     pub fn of(step: &Step) -> Self {
         match step {
             Step::Pass(pass) => Self {
-                instructions: STEP_INSTRUCTIONS + instructions(&pass.calls),
+                instructions: STEP_INSTRUCTIONS
+                    + instructions(&pass.calls)
+                    + VIEW_INSTRUCTIONS * views(&pass.calls).len(),
                 threads: pass.block_size(),
                 memory: pass.team_memory() * pass.block_size().map_or(0, |threads| threads / pass.team()),
             },
@@ -94,16 +98,17 @@ pub(super) fn instructions<'a>(calls: impl IntoIterator<Item = &'a Call>) -> usi
     calls.into_iter().map(length).sum()
 }
 
+fn views(calls: &[Call]) -> IndexSet<(crate::term::Slot, u64)> {
+    calls
+        .iter()
+        .flat_map(|call| &call.operands)
+        .filter_map(Operand::view)
+        .map(|(view, _)| (view.slot, view.reach.start))
+        .collect()
+}
+
 /// Whether the pass that has `calls` should take on `more`, which it could.
 pub(super) fn worth_fusing(calls: &[Call], more: &[Call], slots: &Slots) -> bool {
-    fn views(calls: &[Call]) -> IndexSet<(crate::term::Slot, u64)> {
-        calls
-            .iter()
-            .flat_map(|call| &call.operands)
-            .filter_map(Operand::view)
-            .map(|(view, _)| (view.slot, view.reach.start))
-            .collect()
-    }
     let all = || calls.iter().chain(more);
     if calls.len() + more.len() > PASS_CALLS {
         return false;
