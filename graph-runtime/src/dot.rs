@@ -15,6 +15,11 @@ pub(crate) struct Shape {
     cluster: Option<usize>,
 }
 
+/// The first and the last shape of a row of nodes and clusters.
+pub(crate) fn ends(shapes: &[[Shape; 2]]) -> Option<[Shape; 2]> {
+    Some([shapes.first()?[0], shapes.last()?[1]])
+}
+
 /// Lines of any text as one label.
 fn label(lines: &[&str]) -> String {
     let escape = |character: char| match character {

@@ -32,9 +32,13 @@ impl Site {
         Self::new(None, MOVE, self.location())
     }
 
+    pub(crate) fn is_move(self) -> bool {
+        self.action() == MOVE
+    }
+
     /// The distinct `sites` that the author wrote, or all of them if there are none.
     pub(crate) fn written(sites: impl IntoIterator<Item = Self>) -> Vec<Self> {
-        let (moves, written): (IndexSet<_>, _) = sites.into_iter().partition(|site| site.action() == MOVE);
+        let (moves, written): (IndexSet<_>, _) = sites.into_iter().partition(|site| site.is_move());
         if written.is_empty() { moves } else { written }.into_iter().collect()
     }
 

@@ -5,7 +5,7 @@ use indexmap::IndexSet;
 
 use super::block::Fragment;
 use super::lower::{Lowering, Scope};
-use crate::dot::{Dot, Shape};
+use crate::dot::{Dot, Shape, ends};
 use crate::graph::source::{self, Argument, Kind, Span};
 use crate::site::Site;
 use crate::term::{Form, Slot, Term};
@@ -116,7 +116,7 @@ impl Outline {
             let style = if cause.is_some() { "style=dashed color=gray40 fontcolor=gray30" } else { "penwidth=1.5" };
             dot.edge(shapes[*from][1], shapes[*to][0], cause.as_deref().unwrap_or_default(), style);
         }
-        Some([shapes.first()?[0], shapes.last()?[1]])
+        ends(&shapes)
     }
 }
 

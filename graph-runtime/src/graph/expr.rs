@@ -137,7 +137,7 @@ impl<T> Expr<T> {
 
 /// What stands for an expression that is past the limit, and for all that are made of it: checking refuses this.
 fn too_large(ty: Type) -> Term<Input> {
-    let zero = Term::constant(ty, Bits::new(&vec![0; ty.size()]));
+    let zero = Term::constant(ty, Bits::zero(ty.size()));
     Term::truth(true).check(Comparison::Equal, Term::truth(false), Rule::Size).select(zero.clone(), zero)
 }
 

@@ -21,8 +21,7 @@ impl Plan {
         for (number, node) in nodes.iter().enumerate() {
             write!(f, "{:indent$}{number}: {}", "", self::node(node))?;
             if !node.after.is_empty() {
-                let early = matches!(&node.task, Task::Kernel(program) if program.starts_early);
-                write!(f, ", {} {:?}", if early { "overlapping" } else { "after" }, node.after)?;
+                write!(f, ", {} {:?}", if node.starts_early() { "overlapping" } else { "after" }, node.after)?;
             }
             let site = (!matches!(node.task, Task::Kernel(_))).then_some(node.site);
             writeln!(f, "{}{}", if node.enabled { "" } else { ", disabled" }, lines(site))?;
@@ -100,7 +99,7 @@ impl Plan {
         let action = match (call.work, &call.operands[..]) {
             (Work::Kernel(_), _) => call.site.title(),
             (Work::Copy, [Operand::Value(_), ..]) => "fill".to_owned(),
-            (Work::Copy, _) if call.site == call.site.moving() => call.site.title(),
+            (Work::Copy, _) if call.site.is_move() => call.site.title(),
             (Work::Copy, _) => "copy".to_owned(),
             (Work::Swap, _) => "swap".to_owned(),
         };

@@ -3,7 +3,7 @@
 use super::describe;
 use super::program::Step;
 use super::{Node, Plan, Task};
-use crate::dot::{Dot, Shape};
+use crate::dot::{Dot, Shape, ends};
 
 impl Plan {
     pub fn to_dot(&self) -> String {
@@ -27,18 +27,18 @@ impl Plan {
                 }),
                 _ => [dot.node(&[&title], ""); 2],
             };
-            let is_early = matches!(&node.task, Task::Kernel(program) if program.starts_early);
+
             for &earlier in &node.after {
                 dot.edge(
                     shapes[earlier][1],
                     shape[0],
-                    if is_early { "overlapping" } else { "" },
+                    if node.starts_early() { "overlapping" } else { "" },
                     "penwidth=1.5 minlen=2",
                 );
             }
             shapes.push(shape);
         }
-        Some([shapes.first()?[0], shapes.last()?[1]])
+        ends(&shapes)
     }
 
     fn draw_steps(&self, dot: &mut Dot, steps: &[Step]) -> Option<[Shape; 2]> {
@@ -68,6 +68,6 @@ impl Plan {
             shapes.last().inspect(|last| dot.edge(last[1], shape[0], "", "color=gray40"));
             shapes.push(shape);
         }
-        Some([shapes.first()?[0], shapes.last()?[1]])
+        ends(&shapes)
     }
 }

@@ -262,6 +262,10 @@ impl Node {
     fn new(site: Site, after: Vec<usize>, task: Task) -> Self {
         Self { number: 0, site, after, task, enabled: true, reason: None }
     }
+    fn starts_early(&self) -> bool {
+        matches!(&self.task, Task::Kernel(program) if program.starts_early)
+    }
+
     pub fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Self)) {
         visit(self);
         if let Task::Conditional { bodies, .. } = &self.task {

@@ -2,7 +2,7 @@
 //!
 //! A kernel whose blocks all run at once stamps its own steps. Any other node gets a small kernel on each side.
 
-use super::program::{Program, Scope, Step};
+use super::program::{Program, Scope, Step, statements};
 use super::{Home, Node, Plan, Task, edges};
 use crate::checked::{Origin, SlotInfo, View};
 use crate::site::Site;
@@ -104,11 +104,6 @@ impl Stamper<'_> {
 fn alone(site: Site, after: Vec<usize>, log: &View) -> Node {
     let program = Program::unfinished(vec![Step::Stamp { log: log.clone(), mark: 0 }]);
     Node::new(site, after, Task::Kernel(program))
-}
-
-fn statements(steps: &[Step]) -> Vec<Site> {
-    let calls = super::program::passes(steps).into_iter().flat_map(|pass| &pass.calls);
-    Site::written(calls.map(|call| call.site))
 }
 
 /// Scalar work counts with the step before it, if there is one.

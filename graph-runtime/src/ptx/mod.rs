@@ -208,8 +208,7 @@ impl<'a> Emitter<'a> {
 
 /// The first statements that `program` runs, as profilers will show it.
 fn name(program: &Program) -> String {
-    let calls = program::passes(&program.steps).into_iter().flat_map(|pass| &pass.calls);
-    let names: IndexSet<_> = Site::written(calls.map(|call| call.site)).into_iter().map(Site::title).collect();
+    let names: IndexSet<_> = program::statements(&program.steps).into_iter().map(Site::title).collect();
     let plain = |name: &String| name.replace(" = ", "_").replace(|it: char| !it.is_ascii_alphanumeric(), "_");
     let shown: Vec<_> = names.iter().take(6).map(plain).collect();
     match names.len() {

@@ -21,7 +21,7 @@ pub(crate) mod tally;
 
 pub(crate) use hold::renamed;
 pub(crate) use pass::{Pass, Tiling};
-pub(crate) use step::{Decision, Fetch, Step, Sync, accesses, has_loop, passes, walk, walk_mut};
+pub(crate) use step::{Decision, Fetch, Step, Sync, accesses, has_loop, passes, statements, walk, walk_mut};
 use step::{expand, rename_all};
 
 use super::{Slots, cost};

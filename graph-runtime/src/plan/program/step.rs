@@ -180,6 +180,11 @@ pub(crate) fn passes(steps: &[Step]) -> Vec<&Pass> {
     passes
 }
 
+/// The statements that its passes run.
+pub(crate) fn statements(steps: &[Step]) -> Vec<Site> {
+    Site::written(passes(steps).into_iter().flat_map(|pass| &pass.calls).map(|call| call.site))
+}
+
 pub(crate) fn has_loop(steps: &[Step]) -> bool {
     let mut found = false;
     walk(steps, &mut |step| found |= matches!(step, Step::Loop { .. }));
