@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 pub use abilities::{Abilities, Feature};
 pub(crate) use closures::{catch_panic, outside_closures, refuse_in_closure, run_closure};
-pub(crate) use queue::Queue;
+pub(crate) use queue::{Queue, Turn};
 
 use crate::cuda::Gpu;
 use crate::{Error, Result};
@@ -54,6 +54,8 @@ impl Device {
     }
 
     /// The GPU of a cudarc stream, in that stream's context and with that stream as its queue.
+    ///
+    /// The per-thread stream is refused, since it is another stream in each thread.
     pub fn from_stream(stream: &Arc<CudaStream>) -> Result<Self> {
         refuse_in_closure()?;
         Gpu::on(stream.clone()).map(Self::of)

@@ -9,7 +9,7 @@ use graph_device::Value;
 use super::allocation::ALIGNMENT;
 use super::{Allocation, Buffer, Memory};
 use crate::cuda::{self, Borrowed, Gpu};
-use crate::device::{Queue, refuse_in_closure, run_closure};
+use crate::device::{Queue, Turn, refuse_in_closure, run_closure};
 use crate::term::Type;
 use crate::{Device, Error, Result};
 
@@ -80,13 +80,18 @@ impl<T: Pod + Value> Buffer<T> {
         self.lend(stream, |slice| queue(slice.as_view_mut()))
     }
 
+    /// Takes a turn, and makes the later work of `stream` follow the device's. Returns the buffer's address too.
+    fn hand_to(&self, stream: &CudaStream) -> Result<(&Gpu, u64, Turn<'_>)> {
+        let Allocation { queue, address, .. } = self.memory.allocation()?;
+        let (gpu, turn) = (gpu(queue)?, queue.turn()?);
+        queue.report_failure()?;
+        gpu.precede(stream).map(|()| (gpu, *address, turn))
+    }
+
     fn lend<R>(&self, stream: &Arc<CudaStream>, visit: impl FnOnce(&mut CudaSlice<T>) -> R) -> Result<R> {
-        let allocation = self.memory.allocation()?;
-        let (gpu, _turn) = (gpu(&allocation.queue)?, allocation.queue.turn()?);
-        allocation.queue.report_failure()?;
-        gpu.precede(stream)?;
+        let (gpu, address, _turn) = self.hand_to(stream)?;
         // SAFETY: a handle's memory was made for its `T`.
-        let mut lent = unsafe { Borrowed::new(stream, (allocation.address, self.len())) };
+        let mut lent = unsafe { Borrowed::new(stream, (address, self.len())) };
         let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| run_closure(|| visit(lent.slice()))));
         let followed = gpu.follow(lent.slice());
         let result = outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic));
@@ -97,11 +102,7 @@ impl<T: Pod + Value> Buffer<T> {
     ///
     /// No graph, executable or view may still hold it.
     pub fn into_cuda_slice(mut self, stream: &Arc<CudaStream>) -> Result<CudaSlice<T>, Refused<Self>> {
-        let ordered = self.memory.allocation().and_then(|allocation| {
-            let _turn = allocation.queue.turn()?;
-            allocation.queue.report_failure()?;
-            gpu(&allocation.queue)?.precede(stream)
-        });
+        let ordered = self.hand_to(stream).map(drop);
         let taken = ordered.and_then(|()| {
             let allocation = Arc::get_mut(&mut self.memory).and_then(|memory| memory.allocation.take());
             allocation

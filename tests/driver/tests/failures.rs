@@ -4,6 +4,7 @@
 use std::process::Command;
 use std::sync::{LazyLock, Mutex, MutexGuard};
 
+use cuda_graph::cudarc::driver::{CudaContext, DriverError, sys};
 use cuda_graph::kernels::{affine, axpy, sum};
 use cuda_graph::prelude::*;
 use cuda_graph::{Error, Foreign, Result};
@@ -159,5 +160,29 @@ fn an_old_driver_is_an_error_and_not_a_reason_to_use_the_cpu() {
 fn a_driver_with_no_gpu_leaves_the_cpu() {
     if is_on_mock("13000", "0") {
         assert!(matches!(Device::gpu(0), Err(Error::NoGpu(_))) && !Device::best().unwrap().is_gpu());
+    }
+}
+
+#[test]
+fn a_stream_that_differs_by_thread_is_refused() {
+    if is_on_mock("13000", "1") {
+        let stream = CudaContext::new(0).unwrap().per_thread_stream();
+        assert!(Device::from_stream(&stream).unwrap_err().to_string().contains("per-thread stream"));
+    }
+}
+
+#[test]
+fn a_loan_to_cudarc_returns_the_errors_on_which_cudarc_would_panic() {
+    if is_on_mock("13000", "1") {
+        let context = CudaContext::new(0).unwrap();
+        let stream = context.new_stream().unwrap();
+        let x = Device::from_stream(&stream).unwrap().zeros::<f32>(8).unwrap();
+        context.record_err::<()>(Err(DriverError(sys::CUresult::CUDA_ERROR_UNKNOWN)));
+        assert!(x.with_cuda_view(&stream, |_| ()).unwrap_err().to_string().contains("an earlier cudarc call"));
+        // The call before it finds the current context.
+        mock().countdown = Some(1);
+        let refused = x.into_cuda_slice(&stream).unwrap_err();
+        assert!(refused.to_string().contains("cuEventCreate"), "{refused}");
+        assert_eq!(refused.memory.into_cuda_slice(&stream).unwrap().len(), 8);
     }
 }

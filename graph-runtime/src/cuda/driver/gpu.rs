@@ -11,6 +11,9 @@ use super::module::Modules;
 use super::{call, check, newer, output};
 use crate::{Abilities, Error, Result};
 
+/// `CU_STREAM_PER_THREAD`, a handle that means another stream in each thread.
+const PER_THREAD_STREAM: usize = 2;
+
 pub(crate) struct Gpu {
     pub name: String,
     pub abilities: Abilities,
@@ -80,6 +83,12 @@ impl Gpu {
 
     pub fn on(stream: Arc<CudaStream>) -> Result<Arc<Self>> {
         let (driver, context) = (newer::driver()?, stream.context());
+        if stream.cu_stream().addr() == PER_THREAD_STREAM {
+            let help = "use one from `context.new_stream()`";
+            return Err(Error::Usage(format!(
+                "the per-thread stream cannot order the work of several threads; {help}"
+            )));
+        }
         let name = named("cuDeviceGetName", context.name())?;
         let attribute =
             |attribute| named("cuDeviceGetAttribute", context.attribute(attribute)).map(|value| value as u32);

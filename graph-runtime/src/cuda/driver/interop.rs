@@ -13,7 +13,9 @@ use crate::{Error, Result};
 impl Gpu {
     /// Makes later work on `stream` wait for this GPU's work so far.
     pub fn precede(&self, stream: &CudaStream) -> Result<()> {
-        self.order(&self.stream.0, stream)
+        self.order(&self.stream.0, stream)?;
+        // The same panic would follow on a context that has failed.
+        named("cuEventCreate", stream.context().new_event(None)).map(drop)
     }
 
     /// Makes this GPU's later work wait for all that has used `slice`, and returns its address.
@@ -29,7 +31,11 @@ impl Gpu {
                 "the stream is of another CUDA context; open the device with `Device::from_stream`".into(),
             ));
         }
-        if first.cu_stream() == then.cu_stream() { Ok(()) } else { named("cuStreamWaitEvent", then.join(first)) }
+        if first.cu_stream() != then.cu_stream() {
+            named("cuStreamWaitEvent", then.join(first))?;
+        }
+        // cudarc keeps errors for a later call, and panics if that is the one that makes a slice's events.
+        [first, then].iter().try_for_each(|stream| named("an earlier cudarc call", stream.context().check_err()))
     }
 }
 
