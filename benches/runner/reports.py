@@ -16,6 +16,7 @@ TITLES = {
     "costs": "Costs beside the launch itself",
     "statements": "Each statement ten times, in microseconds for the launch",
     "attention": "Fused attention beside three kernels, in microseconds for one layer",
+    "interfaces": "Each interface beside plain cudarc or plain Rust",
 }
 
 

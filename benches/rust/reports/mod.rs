@@ -5,6 +5,7 @@ mod arrivals;
 mod attention;
 mod costs;
 mod filter;
+mod interfaces;
 mod lifecycle;
 mod plain;
 mod raw;
@@ -27,6 +28,7 @@ pub enum Report {
     Costs,
     Statements,
     Attention,
+    Interfaces,
 }
 
 impl Report {
@@ -34,6 +36,7 @@ impl Report {
         let report = match self {
             Self::Lifecycle => return crate::for_each_case(device, options, lifecycle::report),
             Self::Statements => return statements::report(device, options),
+            Self::Interfaces => return interfaces::report(device, options.seconds),
             Self::Updates => updates::report,
             Self::Shapes => shapes::report,
             Self::Arrivals => arrivals::report,

@@ -16,7 +16,8 @@ pub struct Kernel {
     /// The PTX of the kernel's crate.
     pub image: &'static str,
     pub id: u64,
-    /// Runs the elements in a range, with one slot for each parameter.
+    /// Runs the elements in a range, with one slot for each parameter. For an `unsafe` kernel they are the threads that
+    /// far from `member` along x.
     pub run: unsafe fn(slots: &[Slot], elements: Range<usize>, member: &Member),
 }
 
@@ -224,7 +225,8 @@ impl Frame<'_> {
 
     #[inline(always)]
     pub(super) fn coordinates(&self) -> Coordinates {
-        self.member.coordinates
+        let Coordinates { thread: [x, y, z], .. } = self.member.coordinates;
+        Coordinates { thread: [x + self.index, y, z], ..self.member.coordinates }
     }
 
     #[inline(always)]

@@ -3,6 +3,7 @@
 mod aligned;
 mod pass;
 mod program;
+mod stack;
 mod team;
 
 use std::sync::Arc;

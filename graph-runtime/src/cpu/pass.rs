@@ -7,6 +7,7 @@ use rayon::prelude::*;
 use smallvec::SmallVec;
 
 use super::program::Crew;
+use super::team::Meet;
 use super::{Aligned, pointer, team};
 use crate::bindings::broke;
 use crate::checked::{Call, Operand, Work};
@@ -122,20 +123,29 @@ pub(super) fn shaped(crew: &Crew, call: &Call) -> Result<()> {
     job.locals.iter_mut().for_each(|local| local.size = dimensions.shared as usize);
     let [grid_size, block_size] = [dimensions.grid, dimensions.block].map(|axes| axes.map(|it| it as usize));
     let place = |number: usize, [x, y, _]: [usize; 3]| [number % x, number / x % y, number / (x * y)];
-    (0..grid_size.iter().product()).into_par_iter().try_for_each(|block| {
+    let (blocks, threads): (usize, usize) = (grid_size.iter().product(), block_size.iter().product());
+    let meets = crate::image::body(kernel, None)?.meets();
+    let run_block = |block| {
         let (mut locals, mut slots) = (job.allocate(0), Slots::new());
         job.point(&mut slots, &job.operands, &mut locals, 0);
-        let coordinates = |rank| Coordinates {
-            thread: place(rank, block_size),
-            block: place(block, grid_size),
-            block_size,
-            grid_size,
-        };
+        let block = place(block, grid_size);
+        let coordinates = |rank| Coordinates { thread: place(rank, block_size), block, block_size, grid_size };
         // SAFETY: the slots are as the kernel's parameters describe, and its author answers for the rest.
-        let thread = |member: &Member| unsafe { (kernel.run)(&slots, 0..1, member) };
-        let run = || team::run(block_size.iter().product(), team::Exits::Freely, &coordinates, &thread);
-        catch_panic(run).flatten().map_err(broke(call.site))
-    })
+        let along_x = |count, member: &Member| unsafe { (kernel.run)(&slots, 0..count, member) };
+        if meets {
+            let thread = |rank, meet: Meet| along_x(1, &Member { rank, coordinates: coordinates(rank), meet });
+            return team::run(threads, team::Exits::Freely, &thread);
+        }
+        for rank in (0..threads).step_by(block_size[0].max(1)) {
+            let meet = &|_| panic!("the kernel waits for other threads on the host, but not on a GPU");
+            along_x(block_size[0], &Member { rank, coordinates: coordinates(rank), meet });
+        }
+        Ok(())
+    };
+    let each = if meets { 1 } else { PARALLEL_WORK as usize / threads.max(1) };
+    let run = |first: usize| catch_panic(|| (first..blocks.min(first + each)).try_for_each(run_block)).flatten();
+    if blocks <= each { run(0) } else { (0..blocks).into_par_iter().step_by(each).try_for_each(run) }
+        .map_err(broke(call.site))
 }
 
 impl<'a> Job<'a> {
@@ -264,8 +274,14 @@ unsafe fn run_call(call: &Call, slots: &[abi::Slot], elements: Range<usize>) -> 
         match (call.work, &call.operands[..]) {
             (Work::Kernel(kernel), _) if kernel.team_size() > 1 => {
                 for element in elements {
-                    let thread = |member: &Member| (kernel.run)(slots, element..element + 1, member);
-                    team::run(kernel.team_size(), team::Exits::Together, &|_| Coordinates::default(), &thread)?;
+                    let thread = |rank, meet: Meet| {
+                        (kernel.run)(
+                            slots,
+                            element..element + 1,
+                            &Member { rank, coordinates: Coordinates::default(), meet },
+                        )
+                    };
+                    team::run(kernel.team_size(), team::Exits::Together, &thread)?;
                 }
             }
             (Work::Kernel(kernel), _) => {

@@ -2,18 +2,20 @@
 
 use std::cell::RefCell;
 
-use corosensei::stack::DefaultStack;
 use corosensei::{Coroutine, CoroutineResult, Yielder};
-use graph_device::abi::{Coordinates, Meeting, Member};
+use graph_device::abi::Meeting;
 
+use super::stack::Staggered;
 use crate::Fault;
 
 const WARP: usize = 32;
-const STACK_BYTES: usize = 256 << 10;
 
 thread_local! {
-    static STACKS: RefCell<Vec<DefaultStack>> = const { RefCell::new(Vec::new()) };
+    static STACKS: RefCell<Vec<Staggered>> = const { RefCell::new(Vec::new()) };
 }
+
+/// Suspends a thread until the others have come.
+pub(super) type Meet<'a> = &'a dyn Fn(Meeting) -> u32;
 
 /// Whether a thread may return while others still meet.
 #[derive(Clone, Copy, PartialEq)]
@@ -31,19 +33,11 @@ enum State {
 }
 
 /// Runs `size` threads. Rank 0 starts last, so the others have their copies of an element before it stores its own.
-pub(super) fn run(
-    size: usize,
-    exits: Exits,
-    coordinates: &dyn Fn(usize) -> Coordinates,
-    thread: &dyn Fn(&Member),
-) -> Result<(), Fault> {
+pub(super) fn run(size: usize, exits: Exits, thread: &impl Fn(usize, Meet)) -> Result<(), Fault> {
     let mut stacks = STACKS.take();
     let start = |rank| {
-        let stack =
-            stacks.pop().unwrap_or_else(|| DefaultStack::new(STACK_BYTES).expect("no memory for a thread's stack"));
-        let work = move |yielder: &Yielder<u32, Meeting>, _| {
-            thread(&Member { rank, coordinates: coordinates(rank), meet: &|meeting| yielder.suspend(meeting) });
-        };
+        let stack = stacks.pop().unwrap_or_else(|| Staggered::new(rank));
+        let work = move |yielder: &Yielder<u32, Meeting>, _| thread(rank, &|meeting| yielder.suspend(meeting));
         // SAFETY: the coroutines are dropped before what they borrow.
         unsafe { Coroutine::with_stack_unchecked(stack, work) }
     };
@@ -68,7 +62,11 @@ pub(super) fn run(
 }
 
 /// Runs until each thread is done or waits for the block.
-fn run_warp(threads: &mut [Coroutine<u32, Meeting, ()>], states: &mut [State], exits: Exits) -> Result<(), Fault> {
+fn run_warp(
+    threads: &mut [Coroutine<u32, Meeting, (), Staggered>],
+    states: &mut [State],
+    exits: Exits,
+) -> Result<(), Fault> {
     loop {
         let (mut words, mut shuffles, mut others) = ([0; WARP], false, false);
         let (mut values, mut folds, mut wanted) = ([std::ptr::null_mut(); WARP], 0, None);

@@ -79,6 +79,15 @@ impl Body {
         self.items.iter().any(|item| matches!(item, Item::Function { code, .. } if code.contains("barrier.sync")))
     }
 
+    /// Whether its threads ever wait for each other or exchange values.
+    pub fn meets(&self) -> bool {
+        let is_meeting = |code: &str| ["bar", "shfl"].iter().any(|it| code.starts_with(it));
+        let in_function =
+            |item: &Item| matches!(item, Item::Function { code, .. } if code.split_whitespace().any(is_meeting));
+        self.lines.iter().filter_map(Line::code).any(|it| is_meeting(&it.operation))
+            || self.items.iter().any(in_function)
+    }
+
     pub fn prints(&self) -> bool {
         self.items.iter().any(|item| matches!(item, Item::External(_)))
     }

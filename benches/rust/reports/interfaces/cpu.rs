@@ -1,0 +1,115 @@
+//! Each kind of kernel on the CPU device, ten times in a launch, beside the obvious sequential loop.
+
+use std::hint::black_box;
+
+use anyhow::Result;
+use bench_kernels::increment;
+use cuda_graph::kernels::{affine, axpy, dot, histogram, matvec, prefix_sum, stencil3};
+use cuda_graph::prelude::*;
+
+use super::Table;
+use crate::data::input;
+
+const TIMES: usize = 10;
+
+pub fn compare(table: Table, rows: usize, width: usize) -> Result<()> {
+    let (device, n) = (Device::cpu(), rows * width);
+    let (values, mut out, mut counts) = (input::<f32>(n, 1), vec![0.0_f32; n], [0_u32; 256]);
+    let (x, mut y) = (device.upload(&values)?, device.zeros::<f32>(n)?);
+    let (mut total, mut bins) = (device.scalar(0.0_f32)?, device.zeros::<u32>(counts.len())?);
+    macro_rules! row {
+        ($job:literal, { $($statements:tt)* }, $plain:expr) => {
+            let mut executable = cuda_graph! { repeat _i in 0..TIMES { $($statements)* } }?.instantiate(&device)?;
+            let plain = |_| {
+                for _ in 0..TIMES {
+                    black_box(($plain, &values, &mut out, &mut counts));
+                }
+                Ok(())
+            };
+            table.row(concat!("CPU device: ", $job), |_| Ok(executable.launch()?.wait()?), plain)?;
+        };
+    }
+
+    row!(
+        "elements",
+        {
+            axpy(0.5, &x, &mut y);
+        },
+        out.iter_mut().zip(&values).for_each(|(y, x)| *y += 0.5 * x)
+    );
+    row!(
+        "slices",
+        {
+            stencil3(0.25, 0.5, 0.25, &x, &mut y);
+        },
+        smooth(&values, &mut out)
+    );
+    row!(
+        "`Sum`",
+        {
+            dot(&x, &y, &mut total);
+        },
+        inner(&values, &out)
+    );
+    row!(
+        "`Atomic`",
+        {
+            histogram(&x, 0.0, 2.0, &mut bins);
+        },
+        count(&values, &mut counts)
+    );
+    row!(
+        "a branch on a sum",
+        {
+            dot(&x, &y, &mut total);
+            if total > 1.0 {
+                affine(0.5, 0.25, &mut y);
+            }
+        },
+        { (inner(&values, &out) > 1.0).then(|| out.iter_mut().for_each(|y| *y = 0.5 * *y + 0.25)) }
+    );
+    row!(
+        "`Warp`",
+        {
+            matvec(&x.rows(width), &x[..width], &mut y[..rows]);
+        },
+        { values.chunks(width).zip(&mut out).for_each(|(row, y)| *y = inner(row, &values[..width])) }
+    );
+    row!(
+        "`Block`",
+        {
+            prefix_sum(&x.rows(width), &mut y.rows(width));
+        },
+        { values.chunks(width).zip(out.chunks_mut(width)).for_each(|(row, sums)| accumulate(row, sums)) }
+    );
+    row!("an `unsafe` kernel", { increment<<<{ n.div_ceil(256) }, 256>>>(&mut y); }, out.iter_mut().for_each(|y| *y += 1.0));
+    table.row(
+        "CPU device: `upload` and `to_vec`",
+        |_| Ok(device.upload(&values)?.to_vec()?),
+        |_| Ok(black_box(values.to_vec()).to_vec()),
+    )
+}
+
+fn smooth(u: &[f32], v: &mut [f32]) {
+    for (i, v) in v.iter_mut().enumerate() {
+        *v = 0.25 * u[i.saturating_sub(1)] + 0.5 * u[i] + 0.25 * u[(i + 1).min(u.len() - 1)];
+    }
+}
+
+fn inner(x: &[f32], y: &[f32]) -> f32 {
+    x.iter().zip(y).map(|(x, y)| x * y).sum()
+}
+
+fn count(x: &[f32], bins: &mut [u32]) {
+    for &x in x.iter().filter(|x| (0.0..2.0).contains(*x)) {
+        bins[(f64::from(x) / 2.0 * bins.len() as f64) as usize] += 1;
+    }
+}
+
+fn accumulate(x: &[f32], sums: &mut [f32]) {
+    let mut sum = 0.0;
+    for (x, result) in x.iter().zip(sums) {
+        sum += x;
+        *result = sum;
+    }
+}
