@@ -140,6 +140,27 @@ fn any_named_node_can_be_switched_off_and_on() {
     });
 }
 
+#[test]
+fn a_node_that_is_switched_back_sees_the_changes_since() {
+    each(|it| {
+        let (mut x, y, mut z) = (it.device.zeros::<u32>(9)?, it.device.zeros::<u32>(9)?, it.device.zeros::<u32>(5)?);
+        let step = Param::new(1);
+        let mut executable = it.instantiate(&cuda_graph! { fill(&mut x, 5); node add = affine(1, step, &mut x); }?)?;
+        executable.disable("add")?;
+        executable.set(&step, 2)?;
+        executable.rebind(&x, &y)?;
+        executable.enable("add")?;
+        executable.launch()?;
+        assert_eq!((x.to_vec()?, y.to_vec()?), (vec![0; 9], vec![7; 9]));
+
+        executable.update(&cuda_graph! { fill(&mut z, 8); node add = affine(1, step, &mut z); }?)?;
+        executable.disable("add")?;
+        executable.launch()?;
+        assert_eq!((y.to_vec()?, z.to_vec()?), (vec![7; 9], vec![8; 5]));
+        Ok(())
+    });
+}
+
 fn power(x: &mut Buffer<u64>, base: &Param<u64>, exponent: u32) -> Result<Graph> {
     cuda_graph! {
         fill(&mut x, 1);

@@ -8,7 +8,7 @@ mod ring;
 use std::collections::VecDeque;
 use std::marker::PhantomData;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use graph_device::Value;
 use parking_lot::{Condvar, Mutex};
@@ -20,6 +20,8 @@ use crate::memory::{Allocation, Memory, Space};
 use crate::term::Type;
 use crate::{Device, Result};
 
+/// How long a reader of a GPU keeps looking before it starts to sleep, which would take longer than a small launch.
+const READER_SPIN: Duration = Duration::from_micros(500);
 /// How long a waiting reader, and a channel's own thread, sleep between their looks.
 const READER_NAP: Duration = Duration::from_micros(50);
 const THREAD_NAP: Duration = Duration::from_millis(5);
@@ -151,7 +153,7 @@ impl<T: Value> Receiver<T> {
 
     /// The next value, or `None` if there is none after `is_over` has said so.
     pub(crate) fn recv_until(&self, is_over: impl Fn() -> bool) -> Option<T> {
-        let mut gives_up = false;
+        let (mut gives_up, start) = (false, Instant::now());
         loop {
             let mut inbox = self.channel.inbox.lock();
             inbox.collect();
@@ -164,7 +166,7 @@ impl<T: Value> Receiver<T> {
                 return None;
             }
             gives_up = parking_lot::MutexGuard::unlocked(&mut inbox, &is_over);
-            if !gives_up && inbox.bytes.is_empty() {
+            if !gives_up && inbox.bytes.is_empty() && (inbox.reader.is_none() || start.elapsed() > READER_SPIN) {
                 self.channel.changed.wait_for(&mut inbox, READER_NAP);
             }
         }

@@ -1,5 +1,7 @@
 //! What each form reads and writes.
 
+use smallvec::{SmallVec, smallvec};
+
 use super::{Action, Assign, Call, Effect, EffectKind, Node, Operand, View};
 use crate::term::{Form, Slot, Term};
 
@@ -45,12 +47,12 @@ impl Operand {
         own.into_iter().chain(self.view().into_iter().flat_map(|(view, _)| [&view.start, &view.len]))
     }
 
-    pub fn terms_mut(&mut self) -> Vec<&mut Term> {
+    pub fn terms_mut(&mut self) -> SmallVec<[&mut Term; 3]> {
         match self {
-            Self::Value(term) => vec![term],
-            Self::Row { view, width, .. } => vec![width, &mut view.start, &mut view.len],
-            Self::Element { view, .. } | Self::Slice { view, .. } => vec![&mut view.start, &mut view.len],
-            Self::Supplied | Self::Reduce(_) => Vec::new(),
+            Self::Value(term) => smallvec![term],
+            Self::Row { view, width, .. } => smallvec![width, &mut view.start, &mut view.len],
+            Self::Element { view, .. } | Self::Slice { view, .. } => smallvec![&mut view.start, &mut view.len],
+            Self::Supplied | Self::Reduce(_) => SmallVec::new(),
         }
     }
 
@@ -58,13 +60,6 @@ impl Operand {
         match self {
             Self::Element { view, .. } | Self::Row { view, .. } | Self::Slice { view, .. } => Some(view),
             Self::Supplied | Self::Value(_) | Self::Reduce(_) => None,
-        }
-    }
-
-    pub fn slot_mut(&mut self) -> Option<&mut Slot> {
-        match self {
-            Self::Reduce(slot) => Some(slot),
-            _ => self.view_mut().map(|view| &mut view.slot),
         }
     }
 }

@@ -12,6 +12,8 @@ mod outline;
 mod rename;
 mod statement;
 
+use std::hash::{Hash, Hasher};
+use std::mem::{Discriminant, discriminant};
 use std::ops::Range;
 
 pub(crate) use access::Access;
@@ -33,7 +35,7 @@ pub(crate) struct Checked {
     pub names: std::collections::HashSet<std::sync::Arc<str>>,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct SlotInfo {
     pub ty: Type,
     pub len: u64,
@@ -47,7 +49,7 @@ impl SlotInfo {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Origin {
     Device,
     Pinned,
@@ -87,7 +89,7 @@ pub(crate) enum Action {
     Effect(Effect),
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Assign {
     pub site: Site,
     pub slot: Slot,
@@ -98,7 +100,7 @@ pub(crate) struct Assign {
 }
 
 /// Work on each element of an extent, or on each thread of a launch shape.
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) struct Call {
     pub site: Site,
     pub work: Work,
@@ -119,12 +121,23 @@ pub(crate) enum Work {
     Swap,
 }
 
+impl Work {
+    fn identity(self) -> (Discriminant<Self>, Option<*const Kernel>) {
+        (discriminant(&self), if let Self::Kernel(kernel) = self { Some(kernel) } else { None })
+    }
+}
+
 impl PartialEq for Work {
     fn eq(&self, other: &Self) -> bool {
-        match (self, other) {
-            (Self::Kernel(a), Self::Kernel(b)) => std::ptr::eq(*a, *b),
-            _ => std::mem::discriminant(self) == std::mem::discriminant(other),
-        }
+        self.identity() == other.identity()
+    }
+}
+
+impl Eq for Work {}
+
+impl Hash for Work {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.identity().hash(state);
     }
 }
 
@@ -135,7 +148,7 @@ pub(crate) struct Extent {
     pub capacity: u64,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Operand {
     /// The runtime supplies it: an index, a team or shared memory.
     Supplied,

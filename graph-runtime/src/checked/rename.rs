@@ -1,20 +1,41 @@
 //! Replacing the slots that a form names.
 
-use super::{Action, Assign, Call, Node, Operand};
-use crate::term::{Slot, Term};
+use super::{Action, Assign, Call, Node, Operand, View};
+use crate::term::{Form, Slot, Term};
 
 impl Term {
     pub fn rename(&mut self, to: &impl Fn(Slot) -> Slot) {
-        if self.reads_memory() {
+        if self.any(&|form| matches!(form, Form::Load(..) | Form::Param(_))) {
             *self = self.map(&|&slot| to(slot));
+        }
+    }
+}
+
+impl View {
+    pub fn rename(&mut self, to: &impl Fn(Slot) -> Slot) {
+        self.slot = to(self.slot);
+        self.start.rename(to);
+        self.len.rename(to);
+    }
+}
+
+impl Operand {
+    pub fn rename(&mut self, to: &impl Fn(Slot) -> Slot) {
+        if let Self::Value(term) | Self::Row { width: term, .. } = self {
+            term.rename(to);
+        }
+        match self {
+            Self::Reduce(slot) => *slot = to(*slot),
+            _ => self.view_mut().into_iter().for_each(|view| view.rename(to)),
         }
     }
 }
 
 impl Call {
     pub fn rename(&mut self, to: &impl Fn(Slot) -> Slot) {
-        self.operands.iter_mut().filter_map(Operand::slot_mut).for_each(|slot| *slot = to(*slot));
-        self.terms_mut().for_each(|term| term.rename(to));
+        self.operands.iter_mut().for_each(|operand| operand.rename(to));
+        self.checks.iter_mut().chain([&mut self.extent.len]).for_each(|term| term.rename(to));
+        self.shape.iter_mut().for_each(|shape| **shape = shape.map(|term| term.map(&|&slot| to(slot))));
     }
 }
 

@@ -1,24 +1,22 @@
-//! A plan with its kernels compiled and its memory allocated, from which each node's command follows.
+//! A plan that is compiled and has its memory, from which each node's command follows.
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::sync::Arc;
 
-use rayon::prelude::*;
 use smallvec::{SmallVec, smallvec};
 
-use super::driver::{Command, Function, Gpu, Launch, Location, PinnedSignals, Recording};
+use super::compiled::{Compiled, Kernel, Own};
+use super::driver::{Command, Gpu, Launch, Location, PinnedSignals, Recording};
 use crate::bindings::{Bindings, Dimensions, broke};
 use crate::checked::{Effect, EffectKind, Operand, View};
 use crate::health::{Health, Status};
 use crate::memory::{Allocation, Space};
 use crate::plan::program::Scope;
-use crate::plan::{Home, Node, Plan, Program, Schedule, Task};
-use crate::ptx::{self, Argument};
+use crate::plan::{Home, Node, Plan, Program, Task};
+use crate::ptx::Argument;
 use crate::term::Slot;
 use crate::{Device, Error, Result};
-
-/// The bytes of stack with which a thread can format a float.
-const PRINTING_STACK: usize = 8 << 10;
 
 /// What an executable keeps through all of its updates.
 pub(crate) struct Shared {
@@ -47,26 +45,8 @@ impl Shared {
 pub(crate) struct Loaded {
     pub plan: Arc<Plan>,
     pub shared: Arc<Shared>,
-    /// The temporaries, then each kernel's scratch memory, then its table of arguments.
+    compiled: Arc<Compiled>,
     memory: Allocation,
-    scratch: std::ops::Range<u64>,
-    /// The offset of each temporary that `memory` holds, if not the plan's.
-    offsets: Option<HashMap<Slot, u64>>,
-    /// By the node's number.
-    kernels: Vec<Option<Kernel>>,
-}
-
-struct Kernel {
-    function: Arc<Function>,
-    /// A foreign kernel has none of this.
-    own: Option<Own>,
-}
-
-struct Own {
-    arguments: ptx::Arguments,
-    shared: u32,
-    scratch: u64,
-    table: u64,
 }
 
 /// What the driver chose while a graph was built.
@@ -78,75 +58,21 @@ pub(super) struct Chosen {
 }
 
 impl Loaded {
-    pub fn new(plan: Arc<Plan>, device: &Device, shared: Arc<Shared>) -> Result<Self> {
-        let (offsets, mut size) = own_temporaries(&plan);
-        let mut reserve = |bytes: u64| {
-            let end = size.saturating_add(bytes.next_multiple_of(256));
-            std::mem::replace(&mut size, end)
-        };
-        let start = reserve(0);
-        let (nodes, writer) = (plan.nodes(), ptx::Writer::new(&plan));
-        let mut images = indexmap::IndexMap::new();
-        let mut parts = Vec::new();
-        for node in &nodes {
-            let (image, entry, own) = match &node.task {
-                Task::Kernel(program) => {
-                    let ptx::Kernel { name, text, arguments, shared: bytes, scratch, prints } =
-                        writer.kernel(program)?;
-                    if prints {
-                        shared.gpu.deepen_stacks(PRINTING_STACK)?;
-                    }
-                    let own = Own { arguments, shared: bytes as u32, scratch: reserve(scratch), table: 0 };
-                    ((text + "\0").into_bytes().into(), name, Some(own))
-                }
-                Task::Effect(Effect { kind: EffectKind::Foreign(kernel, _), .. }) => {
-                    (kernel.image.clone(), kernel.entry.to_string(), None)
-                }
-                _ => continue,
-            };
-            let entry = images.entry((image, entry));
-            parts.push((node.number, entry.index(), own));
-            entry.or_insert(node.site);
-        }
-        let scratch = start..reserve(0);
-        let images: Vec<_> = images.into_iter().collect();
-        let load = |((image, entry), site): ((Arc<[u8]>, String), _)| {
-            // SAFETY: our own PTX is well formed, and `foreign` makes its caller promise the same.
-            unsafe { shared.gpu.function(image, &entry) }.map_err(|error| error.at(site))
-        };
-        let functions = if images.len() > 1 {
-            images.into_par_iter().map(load).collect()
-        } else {
-            images.into_iter().map(load).collect::<Result<Vec<_>>>()
-        }?;
-        shared.gpu.trim_modules();
-
-        let mut kernels: Vec<_> = nodes.iter().map(|_| None).collect();
-        for (number, image, mut own) in parts {
-            match (&mut own, &nodes[number].task) {
-                (Some(own), _) if own.arguments.in_table => own.table = reserve(own.arguments.size),
-                (None, Task::Effect(effect)) => check_arguments(&functions[image], effect, nodes[number])?,
-                _ => {}
-            }
-            kernels[number] = Some(Kernel { function: functions[image].clone(), own });
-        }
-        let memory = Allocation::zeros(device, Space::Device, size as usize)?;
-        Ok(Self { plan, shared, memory, scratch, offsets, kernels })
+    pub fn new(compiled: Arc<Compiled>, device: &Device, shared: Arc<Shared>) -> Result<Self> {
+        let memory = Allocation::zeros(device, Space::Device, compiled.size as usize)?;
+        Ok(Self { plan: compiled.plan.clone(), shared, compiled, memory })
     }
 
     /// Puts the state that kernels share back, after a failed launch.
     pub fn reset(&self) -> Result<()> {
         self.shared.reset_status()?;
+        let Range { start, end } = self.compiled.scratch;
         // SAFETY: the range is part of the allocation.
-        unsafe {
-            self.shared
-                .gpu
-                .clear(self.memory.address + self.scratch.start, (self.scratch.end - self.scratch.start) as usize)
-        }
+        unsafe { self.shared.gpu.clear(self.memory.address + start, (end - start) as usize) }
     }
 
     pub(super) fn address(&self, slot: Slot, bindings: &Bindings, chosen: &Chosen) -> u64 {
-        match (self.plan.slots.home(slot), &self.offsets) {
+        match (self.plan.slots.home(slot), &self.compiled.offsets) {
             (Home::Arena(offset), None) => self.memory.address + offset,
             (Home::Arena(_), Some(offsets)) => {
                 offsets.get(&slot).map_or_else(|| chosen.addresses[&slot], |at| self.memory.address + at)
@@ -161,7 +87,7 @@ impl Loaded {
         let start = |view: &View| self.address(view.slot, bindings, chosen) + view.reach.start * slots.size(view.slot);
         let bytes = |view: &View| view.capacity() * slots.size(view.slot);
         let location = |view: &View| Location { address: start(view), on_host: slots.is_pinned(view.slot) };
-        Ok(Some(match (&node.task, &self.kernels[node.number]) {
+        Ok(Some(match (&node.task, &self.compiled.kernels[node.number]) {
             (Task::Memcpy { from, to }, _) => {
                 Command::Memcpy { from: location(from), to: location(to), bytes: bytes(to) }
             }
@@ -264,23 +190,6 @@ impl Loaded {
     }
 }
 
-/// Where CUDA's memory nodes hold the buffers, the places of the remaining temporaries; and the bytes needed.
-fn own_temporaries(plan: &Plan) -> (Option<HashMap<Slot, u64>>, u64) {
-    let allocated = |node: &Node| if let Task::Alloc(slot) = node.task { Some(slot) } else { None };
-    let allocated: std::collections::HashSet<_> = plan.root.iter().filter_map(allocated).collect();
-    if plan.schedule != Schedule::AsWritten || allocated.is_empty() {
-        return (None, plan.arena);
-    }
-    let (mut offsets, mut size) = (HashMap::new(), 0);
-    for (number, (info, home)) in plan.slots.0.iter().enumerate() {
-        if matches!(home, Home::Arena(_)) && !allocated.contains(&Slot(number)) {
-            offsets.insert(Slot(number), size);
-            size += info.bytes().next_multiple_of(256);
-        }
-    }
-    (Some(offsets), size)
-}
-
 fn dimensions(program: &Program, own: &Own, bindings: &Bindings) -> Result<Dimensions, crate::Rule> {
     match program.shaped().and_then(|call| call.shape.as_deref()) {
         Some(shape) => bindings.dimensions(shape),
@@ -290,21 +199,4 @@ fn dimensions(program: &Program, own: &Own, bindings: &Bindings) -> Result<Dimen
             shared: own.shared,
         }),
     }
-}
-
-fn check_arguments(function: &Function, effect: &Effect, node: &Node) -> Result<()> {
-    let size = |operand: &Operand| if let Operand::Value(term) = operand { term.ty.size() } else { size_of::<u64>() };
-    let (given, wanted): (Vec<_>, _) = (effect.operands.iter().map(size).collect(), function.parameter_sizes()?);
-    if given == wanted {
-        return Ok(());
-    }
-    let message = format!(
-        "the kernel's parameters have the sizes {wanted:?} in bytes, and the arguments of {} have {given:?}",
-        node.site
-    );
-    Err(Error::invalid(
-        node.site,
-        message,
-        "pass one argument of the right type for each parameter; a view is one pointer",
-    ))
 }

@@ -6,14 +6,18 @@ use std::sync::Arc;
 use graph_device::Value;
 use smallvec::SmallVec;
 
-use super::{Executable, runner};
+use super::{Executable, Prepared};
 use crate::bindings::{Binding, Bindings};
+use crate::checked::Checked;
 use crate::device::refuse_in_closure;
 use crate::graph::Bound;
 use crate::graph::source::Input;
 use crate::memory::Memory;
 use crate::term::{Bits, Slot};
 use crate::{Error, Graph, Param, Result, Storage};
+
+/// How many plans an executable keeps for other sets of disabled nodes.
+const MOST_VARIANTS: usize = 8;
 
 /// How a change was made.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -32,6 +36,13 @@ impl Rebind {
     pub fn new<S: Storage>(old: &S, new: &S) -> Self {
         Self(old.memory().0.clone(), new.memory().0.clone())
     }
+}
+
+/// A plan to come back to when these nodes are disabled again.
+pub(super) struct Variant {
+    disabled: HashSet<Arc<str>>,
+    checked: Arc<Checked>,
+    prepared: Prepared,
 }
 
 /// The slots that each input of a graph is bound to.
@@ -69,7 +80,7 @@ impl Executable {
         if !self.refresh(&changes)? {
             let mut bindings = Bindings::clone(&self.bindings);
             changes.into_iter().for_each(|(slot, binding)| bindings.0[slot.0] = binding);
-            self.replan(self.graph.clone(), bindings)?;
+            self.switch_to(self.graph.clone(), self.runner().prepared.clone(), bindings)?;
         }
         Ok(())
     }
@@ -115,6 +126,8 @@ impl Executable {
     }
 
     /// Switches off every node of this name: it keeps its place in the order, and does nothing.
+    ///
+    /// The graph is planned again, unless the same nodes were disabled in one of its last eight states.
     pub fn disable(&mut self, name: &str) -> Result<Update> {
         self.set_enabled(name, false)
     }
@@ -141,9 +154,21 @@ impl Executable {
         if !(if enabled { disabled.remove(name) } else { disabled.insert(name.clone()) }) {
             return Ok(Update::InPlace);
         }
-        let update =
-            self.update_to(Graph::check(self.graph.source.clone(), self.graph.inputs.clone(), &disabled, Vec::new())?)?;
-        self.disabled = disabled;
+        let (graph, prepared) = match self.variants.iter().find(|variant| variant.disabled == disabled) {
+            Some(known) => (Graph { checked: known.checked.clone(), ..self.graph.clone() }, known.prepared.clone()),
+            None => self.prepare(Graph::check(
+                self.graph.source.clone(),
+                self.graph.inputs.clone(),
+                &disabled,
+                Vec::new(),
+            )?)?,
+        };
+        let left = (self.graph.checked.clone(), self.runner().prepared.clone());
+        let update = self.switch_to(graph, prepared, Bindings::clone(&self.bindings))?;
+        self.variants.retain(|variant| variant.disabled != disabled);
+        self.variants.drain(..self.variants.len().saturating_sub(MOST_VARIANTS - 1));
+        let disabled = std::mem::replace(&mut self.disabled, disabled);
+        self.variants.push(Variant { disabled, checked: left.0, prepared: left.1 });
         Ok(update)
     }
 
@@ -174,14 +199,21 @@ impl Executable {
             [] => Binding::initial(bound),
         };
         let bindings = Bindings(graph.inputs.iter().map(binding).collect());
-        self.replan(graph, bindings)
+        let (graph, prepared) = self.prepare(graph)?;
+        let update = self.switch_to(graph, prepared, bindings)?;
+        self.variants.clear();
+        Ok(update)
     }
 
-    fn replan(&mut self, graph: Graph, bindings: Bindings) -> Result<Update> {
+    fn prepare(&self, graph: Graph) -> Result<(Graph, Prepared)> {
         refuse_in_closure()?;
-        let plan = runner::plan(&graph, &bindings, &self.device, self.schedule)?;
+        Prepared::new(&graph, &self.device, self.schedule).map(|prepared| (graph, prepared))
+    }
+
+    fn switch_to(&mut self, graph: Graph, prepared: Prepared, bindings: Bindings) -> Result<Update> {
+        refuse_in_closure()?;
         let (device, shared) = (self.device.clone(), self.shared.clone());
-        let update = self.runner_mut().update(plan, &bindings, &device, shared.as_ref())?;
+        let update = self.runner_mut().update(prepared, &bindings, &device, shared.as_ref())?;
         (self.slots, self.graph, self.bindings) = (SlotIndex::new(&graph), graph, Arc::new(bindings));
         self.stats.allocations += 1;
         *if update == Update::InPlace { &mut self.stats.updates } else { &mut self.stats.instantiations } += 1;

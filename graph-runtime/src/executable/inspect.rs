@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Executable, Runner};
+use super::{Executable, Prepared, Runner};
 use crate::bindings::{Binding, Bindings};
 use crate::plan::{Plan, Task};
 use crate::{Abilities, Graph, Profile, Result, Schedule};
@@ -26,22 +26,22 @@ impl Graph {
     /// The PTX of each kernel that a GPU with these `abilities` would run. This needs no GPU.
     pub fn ptx(&self, abilities: Abilities, schedule: Schedule) -> Result<Vec<String>> {
         let plan = self.plan(abilities, schedule);
-        let writer = crate::ptx::Writer::new(&plan);
+        let mut writer = crate::ptx::Writer::new(&plan);
         let programs =
             plan.nodes().into_iter().filter_map(|node| if let Task::Kernel(it) = &node.task { Some(it) } else { None });
-        programs.map(|program| Ok(writer.kernel(program)?.text)).collect()
+        programs.map(|program| Ok(writer.kernel(program)?.0.text.clone())).collect()
     }
 }
 
 impl Executable {
     /// The plan as text: its nodes, what each kernel fuses, where the barriers are, and why anything was not fused.
     pub fn explain(&self) -> String {
-        self.runner().plan.to_string()
+        self.runner().prepared.plan.to_string()
     }
 
     /// The plan in Graphviz's DOT language, with a box around what each kernel fuses.
     pub fn to_dot(&self) -> String {
-        self.runner().plan.to_dot()
+        self.runner().prepared.plan.to_dot()
     }
 
     /// Launches the graph once, with the same effects as ever, waits for it, and says where its time went.
@@ -54,7 +54,7 @@ impl Executable {
         let (logs, mut bindings) =
             (self.device.zeros(plan.slots.info(slot).len as usize)?, Bindings::clone(&self.bindings));
         bindings.0.resize(slot.0 + 1, Binding::Memory(logs.memory.clone()));
-        let runner = Runner::new(Arc::new(plan), &bindings, &self.device, self.shared.as_ref())?;
+        let runner = Runner::new(Prepared::of(plan, &self.device)?, &bindings, &self.device, self.shared.as_ref())?;
         self.stats.instantiations += 1;
         self.stats.allocations += 2;
 

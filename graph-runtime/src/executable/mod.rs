@@ -3,6 +3,7 @@
 mod change;
 mod inspect;
 mod launch;
+mod prepared;
 mod runner;
 #[cfg(feature = "sabotage")]
 mod sabotage;
@@ -12,13 +13,13 @@ use std::sync::Arc;
 
 pub use change::{Rebind, Update};
 pub use launch::{Canceller, Launch};
+use prepared::Prepared;
 use runner::Runner;
 
 use crate::bindings::{Binding, Bindings};
 use crate::cuda::Shared;
 use crate::device::{outside_closures, refuse_in_closure};
 use crate::health::Health;
-
 use crate::{Device, Graph, Result, Schedule};
 
 /// A [`Graph`] that has been planned and compiled for a device. It keeps its buffers and closures alive.
@@ -31,6 +32,8 @@ pub struct Executable {
     graph: Graph,
     slots: change::SlotIndex,
     disabled: HashSet<Arc<str>>,
+    /// The same graph with other nodes disabled, the most recent last.
+    variants: Vec<change::Variant>,
     /// Queued jobs share it.
     bindings: Arc<Bindings>,
     /// Only `drop` takes it.
@@ -51,7 +54,7 @@ pub struct Stats {
     pub updates: u64,
     /// Instantiations, including the first.
     pub instantiations: u64,
-    /// Allocations of device memory: one for each time that the graph was planned.
+    /// Allocations of device memory: one for each plan that it has changed to.
     pub allocations: u64,
     /// Times that it made the host wait for the device.
     pub waits: u64,
@@ -69,7 +72,7 @@ impl Graph {
         let shared = device.queue.gpu.as_ref().map(|gpu| Shared::new(device, gpu)).transpose()?;
         let health = shared.as_ref().map_or_else(|| Arc::new(Health::new(None)), |shared| shared.health.clone());
         let bindings = Bindings(self.inputs.iter().map(Binding::initial).collect());
-        let runner = Runner::new(runner::plan(self, &bindings, device, schedule)?, &bindings, device, shared.as_ref())?;
+        let runner = Runner::new(Prepared::new(self, device, schedule)?, &bindings, device, shared.as_ref())?;
         device.queue.watch(health.clone());
         Ok(Executable {
             device: device.clone(),
@@ -77,6 +80,7 @@ impl Graph {
             graph: self.clone(),
             slots: change::SlotIndex::new(self),
             disabled: HashSet::new(),
+            variants: Vec::new(),
             bindings: Arc::new(bindings),
             runner: Some(runner),
             shared,
@@ -105,7 +109,7 @@ impl Executable {
 impl Drop for Executable {
     fn drop(&mut self) {
         let (queue, health, in_flight) = (self.device.queue.clone(), self.health.clone(), self.in_flight);
-        let held = (self.runner.take(), self.shared.take(), self.bindings.clone());
+        let held = (self.runner.take(), self.shared.take(), self.bindings.clone(), std::mem::take(&mut self.variants));
         outside_closures(move || {
             // An error here is the context's, which the next call on the device repeats.
             let _ = in_flight.then(|| queue.wait());

@@ -3,21 +3,21 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use super::Prepared;
 use crate::bindings::Bindings;
 use crate::checked::EffectKind;
 use crate::cpu::Machine;
 use crate::cuda::{Eager, Instance, Loaded, Shared};
 use crate::device::refuse_in_closure;
-use crate::graph::source::Input;
 use crate::health::Health;
 use crate::plan::program::walk;
 use crate::plan::{Node, Plan, Task};
 use crate::term::{Form, Slot, Term};
 use crate::walker::Events;
-use crate::{Device, Error, Graph, Result, Schedule, Update};
+use crate::{Device, Result, Schedule, Update};
 
 pub(super) struct Runner {
-    pub plan: Arc<Plan>,
+    pub prepared: Prepared,
     backend: Backend,
     events: Events,
     /// The path to each node that depends on a param's value or a buffer's address. Made when first needed.
@@ -33,52 +33,22 @@ enum Backend {
     Graph(Box<Instance>),
 }
 
-/// Plans `graph`, after checking that it can run on `device`.
-pub(super) fn plan(graph: &Graph, bindings: &Bindings, device: &Device, schedule: Schedule) -> Result<Arc<Plan>> {
-    for bound in &graph.inputs {
-        let Input::Memory(memory) = &bound.input else { continue };
-        let problem = match &memory.allocation {
-            Some(allocation) if !Arc::ptr_eq(&allocation.queue, &device.queue) => {
-                "belongs to another `Device`; make it on this one"
-            }
-            None if !bound.declared => "is a temporary of another graph; use this graph only as a child of that one",
-            _ => continue,
-        };
-        return Err(Error::Usage(format!(
-            "{} {problem}",
-            bound.label.map_or("a buffer".into(), |label| format!("`{label}`"))
-        )));
-    }
-    let plan = Plan::new(&graph.checked, schedule, device.abilities());
-    for node in plan.nodes() {
-        bindings.validate(node)?;
-        if matches!(&node.task, Task::Effect(it) if matches!(&it.kind, EffectKind::Record(event) if !event.belongs_to(device)))
-        {
-            return Err(Error::invalid(
-                node.site,
-                "this event belongs to another `Device`",
-                "record only this device's events",
-            ));
-        }
-    }
-    Ok(Arc::new(plan))
-}
-
 impl Runner {
-    pub fn new(plan: Arc<Plan>, bindings: &Bindings, device: &Device, shared: Option<&Arc<Shared>>) -> Result<Self> {
-        let backend = match shared.map(|shared| Loaded::new(plan.clone(), device, shared.clone())).transpose()? {
+    pub fn new(prepared: Prepared, bindings: &Bindings, device: &Device, shared: Option<&Arc<Shared>>) -> Result<Self> {
+        let plan = &prepared.plan;
+        let backend = match load(&prepared, bindings, device, shared)? {
             None => Backend::Cpu(Arc::new(Machine::new(plan.clone(), device)?)),
             Some(loaded) if plan.schedule == Schedule::Eager => Backend::Eager(Arc::new(Eager::new(loaded, bindings)?)),
             Some(loaded) => Backend::Graph(Box::new(Instance::new(loaded, bindings)?)),
         };
-        Ok(Self { events: Events::of(&plan), plan, backend, dependents: None })
+        Ok(Self { events: Events::of(plan), prepared, backend, dependents: None })
     }
 
     pub fn launch(&mut self, device: &Device, bindings: &Arc<Bindings>, health: &Arc<Health>) -> Result<()> {
         match &mut self.backend {
             Backend::Graph(instance) => {
                 refuse_in_closure()?;
-                let _range = range(&self.plan);
+                let _range = range(&self.prepared.plan);
                 // The driver has to know of the records that jobs are still to make.
                 self.events.waits.iter().for_each(|(_, event)| event.await_records(event.launched()));
                 let _turn = device.queue.turn()?;
@@ -115,19 +85,19 @@ impl Runner {
     /// Changes to another plan. On failure nothing has changed.
     pub fn update(
         &mut self,
-        plan: Arc<Plan>,
+        prepared: Prepared,
         bindings: &Bindings,
         device: &Device,
         shared: Option<&Arc<Shared>>,
     ) -> Result<Update> {
-        let mut obstacle = self.plan.obstacle_to_update(&plan);
-        match (&mut self.backend, shared) {
-            (Backend::Graph(instance), Some(shared)) if obstacle.is_none() => {
-                obstacle =
-                    instance.update(Loaded::new(plan.clone(), device, shared.clone())?, bindings)?.map(str::to_owned);
-                (self.events, self.plan, self.dependents) = (Events::of(&plan), plan, None);
-            }
-            _ => *self = Self::new(plan, bindings, device, shared)?,
+        let mut obstacle = self.prepared.plan.obstacle_to_update(&prepared.plan);
+        if let (Backend::Graph(instance), None) = (&mut self.backend, &obstacle)
+            && let Some(loaded) = load(&prepared, bindings, device, shared)?
+        {
+            obstacle = instance.update(loaded, bindings)?.map(str::to_owned);
+            (self.events, self.prepared, self.dependents) = (Events::of(&prepared.plan), prepared, None);
+        } else {
+            *self = Self::new(prepared, bindings, device, shared)?;
         }
         Ok(obstacle.map_or(Update::InPlace, Update::Reinstantiated))
     }
@@ -135,9 +105,10 @@ impl Runner {
     /// Tells just the nodes concerned that the bindings of `slots` changed. Returns `false`, having stopped there, if
     /// one of them cannot be changed alone.
     pub fn refresh(&mut self, slots: &[Slot], bindings: &Bindings) -> Result<bool> {
-        let dependents = self.dependents.get_or_insert_with(|| dependents(&self.plan));
-        let nodes =
-            || slots.iter().filter_map(|slot| dependents.get(slot)).flatten().map(|path| find(&self.plan, path));
+        let dependents = self.dependents.get_or_insert_with(|| dependents(&self.prepared.plan));
+        let nodes = || {
+            slots.iter().filter_map(|slot| dependents.get(slot)).flatten().map(|path| find(&self.prepared.plan, path))
+        };
         nodes().try_for_each(|node| bindings.validate(node))?;
         let is_fixed = |node: &Node| match (&node.task, &self.backend) {
             (Task::Effect(effect), Backend::Graph(_)) => !matches!(effect.kind, EffectKind::Foreign(..)),
@@ -156,6 +127,18 @@ impl Runner {
         }
         Ok(true)
     }
+}
+
+/// Checks the bindings, and on a GPU gives the plan its memory.
+fn load(
+    prepared: &Prepared,
+    bindings: &Bindings,
+    device: &Device,
+    shared: Option<&Arc<Shared>>,
+) -> Result<Option<Loaded>> {
+    prepared.plan.nodes().into_iter().try_for_each(|node| bindings.validate(node))?;
+    let parts = prepared.compiled.clone().zip(shared.cloned());
+    parts.map(|(compiled, shared)| Loaded::new(compiled, device, shared)).transpose()
 }
 
 /// An NVTX range of this thread, which is named for the plan's first statement.

@@ -1,8 +1,6 @@
 //! Breaking a plan, so that tests can show that they would notice.
 
-use std::sync::Arc;
-
-use super::{Executable, Runner};
+use super::{Executable, Prepared, Runner};
 use crate::Result;
 use crate::plan::program::Step;
 use crate::plan::{Node, Plan, Task};
@@ -14,7 +12,7 @@ impl Executable {
         assert!(!self.device.is_gpu(), "only the CPU device runs such a plan with no data race");
         let mut plan = Plan::new(&self.graph.checked, self.schedule, self.device.abilities());
         let is_removed = from_nodes(&mut plan.root, &mut number);
-        self.runner = Some(Runner::new(Arc::new(plan), &self.bindings, &self.device, None)?);
+        self.runner = Some(Runner::new(Prepared::of(plan, &self.device)?, &self.bindings, &self.device, None)?);
         Ok(is_removed)
     }
 }

@@ -181,7 +181,7 @@ pub(crate) enum Shape {
 }
 
 /// The grid, the block and the bytes of shared memory of a kernel that has threads instead of elements.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct LaunchShape<I = Slot> {
     pub grid: [Term<I>; 3],
     pub block: [Term<I>; 3],

@@ -1,9 +1,12 @@
 //! One body, with what is known of it, ready to be pasted.
 
 use std::borrow::Cow;
+use std::collections::HashMap;
+use std::sync::Arc;
 
 use graph_device::abi::{Parameter, Role};
 use indexmap::IndexSet;
+use parking_lot::Mutex;
 
 use super::flow::Flow;
 use super::items::{Item, Items};
@@ -12,8 +15,12 @@ use super::narrow::{self, Known};
 use super::ranges::Range;
 use super::{pointers, route, unroll};
 
+const MOST_WRITTEN: usize = 16;
+
+type Request = (Form, Vec<(Port, Known)>);
+
 /// The ways to write a body.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Form {
     Branching,
     /// Runs only if the predicate [`ACTIVE`](super::ACTIVE) is set, and in place of panicking sets
@@ -29,6 +36,8 @@ pub(crate) struct Body {
     lines: Vec<Line>,
     /// The same without branches, if the body is short and only loads and computes.
     flat: Option<Vec<Line>>,
+    /// What [`lines`](Self::lines) has answered.
+    written: Mutex<HashMap<Request, Arc<[Line]>>>,
 
     pub items: &'static [Item],
     /// Its length, without the paths that only panic.
@@ -66,7 +75,18 @@ impl Body {
             .iter()
             .filter_map(Line::code)
             .any(|it| matches!(&*it.operation, "div" | "rem") && !it.qualifiers.contains(".f"));
-        Self { lines, flat, divides, items, instructions, can_panic, has_loop, is_harmless, leaked }
+        Self {
+            lines,
+            flat,
+            written: Mutex::default(),
+            divides,
+            items,
+            instructions,
+            can_panic,
+            has_loop,
+            is_harmless,
+            leaked,
+        }
     }
 
     /// The same for calls in which some ports are within these ranges.
@@ -93,14 +113,21 @@ impl Body {
     }
 
     /// Its lines, given what is `known` of some ports.
-    pub fn lines(&self, form: Form, known: &[(Port, Known)]) -> Cow<'_, [Line]> {
-        let lines: Cow<[Line]> = match (form, &self.flat) {
-            (Form::Branching, _) | (_, None) => (&self.lines).into(),
-            (Form::Flat, Some(flat)) => flat.into(),
-            (Form::Learning, Some(flat)) => route::learning(flat).into(),
-            (Form::Following, Some(flat)) => route::following(flat).into(),
+    pub fn lines(&self, form: Form, known: Vec<(Port, Known)>) -> Arc<[Line]> {
+        let mut written = self.written.lock();
+        if written.len() > MOST_WRITTEN {
+            written.clear();
+        }
+        let write = |(_, known): &Request| {
+            let lines: Cow<[Line]> = match (form, &self.flat) {
+                (Form::Branching, _) | (_, None) => (&self.lines).into(),
+                (Form::Flat, Some(flat)) => flat.into(),
+                (Form::Learning, Some(flat)) => route::learning(flat).into(),
+                (Form::Following, Some(flat)) => route::following(flat).into(),
+            };
+            if known.is_empty() { lines.into() } else { narrow::integers(&lines, known).into() }
         };
-        if known.is_empty() { lines } else { narrow::integers(&lines, known).into() }
+        written.entry((form, known)).or_insert_with_key(write).clone()
     }
 
     /// Whether it has bounds checks, and they and its other branches depend only on the `fixed` ports.

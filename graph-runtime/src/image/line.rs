@@ -140,6 +140,11 @@ impl Instruction {
 
 impl Display for Instruction {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        write!(f, "{}{}{} {}", self.guard, self.operation, self.qualifiers, self.operands.join(", "))
+        [&self.guard, &self.operation, &self.qualifiers].into_iter().try_for_each(|part| f.write_str(part))?;
+        for (at, operand) in self.operands.iter().enumerate() {
+            f.write_str(if at == 0 { " " } else { ", " })?;
+            f.write_str(operand)?;
+        }
+        Ok(())
     }
 }

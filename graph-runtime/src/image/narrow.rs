@@ -9,7 +9,7 @@ use super::line::{Instruction, Line, Port};
 pub(crate) const SMALL: u64 = 1 << 28;
 
 /// What is known of an integer that a body is given.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Known {
     /// It is at most [`SMALL`].
     Small,

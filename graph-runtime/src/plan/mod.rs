@@ -86,10 +86,11 @@ pub(crate) struct Plan {
 }
 
 /// The graph's slots, then those that planning added.
+#[derive(PartialEq, Eq, Hash)]
 pub(crate) struct Slots(pub Vec<(SlotInfo, Home)>);
 
 /// Where a slot's values are.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Home {
     /// In a user's buffer, scalar or param.
     Bound,

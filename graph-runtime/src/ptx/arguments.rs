@@ -51,6 +51,18 @@ impl Arguments {
         Self { list: Vec::new(), size: 8, in_table, shared: HashMap::new() }
     }
 
+    pub(super) fn renamed(&self, to: &impl Fn(Slot) -> Slot) -> Self {
+        let mut list = self.list.clone();
+        for (_, argument) in &mut list {
+            match argument {
+                Argument::Value(term) => term.rename(to),
+                Argument::Address(slot, _) => *slot = to(*slot),
+                Argument::Status | Argument::Scratch | Argument::Site(_) | Argument::Condition(_) => {}
+            }
+        }
+        Self { list, shared: HashMap::new(), ..*self }
+    }
+
     pub(super) fn fit_inline(&self) -> bool {
         self.size <= INLINE_BYTES
     }
@@ -87,7 +99,7 @@ impl Emitter<'_> {
 
     /// Sets the registers of each slot from one row of its column.
     pub(super) fn pick(&mut self, row: &Term, columns: &[(Slot, Vec<Operand>)]) {
-        let (row, slots) = (self.number(row), &self.plan.slots);
+        let (row, slots) = (self.number(row), self.slots);
         let argument = |entry: &Operand| match entry {
             Operand::Slice { view, .. } => Argument::Address(view.slot, view.reach.start * slots.size(view.slot)),
             Operand::Value(term) => Argument::Value(term.clone()),

@@ -148,7 +148,7 @@ impl<'a> Emitter<'a> {
                             first: self.show_alignment(first),
                             width,
                             known,
-                            size: self.plan.slots.size(view.slot),
+                            size: self.slots.size(view.slot),
                         }
                     }
                     Operand::Slice { view, .. } => {
@@ -168,8 +168,7 @@ impl<'a> Emitter<'a> {
     }
 
     fn in_memory(&mut self, view: &View) -> Option<Place> {
-        (!matches!(self.plan.slots.home(view.slot), Home::Uniform | Home::Held | Home::Passing))
-            .then(|| self.view(view))
+        (!matches!(self.slots.home(view.slot), Home::Uniform | Home::Held | Home::Passing)).then(|| self.view(view))
     }
 
     fn slice(&mut self, first: Place, len: Reg, known: Option<Known>) -> Passed {

@@ -63,15 +63,17 @@ pub(super) struct Code {
 /// Adds an instruction.
 macro_rules! emit {
     ($emitter:expr, $($format:tt)*) => {{
-        use std::fmt::Write;
-        let text = &mut $emitter.code.text;
-        write!(text, $($format)*).expect("a string takes any text");
-        text.push_str(";\n");
+        $emitter.code.write(format_args!($($format)*));
+        $emitter.code.text.push_str(";\n");
     }};
 }
 pub(super) use emit;
 
 impl Code {
+    pub fn write(&mut self, text: fmt::Arguments) {
+        fmt::Write::write_fmt(&mut self.text, text).expect("a string takes any text");
+    }
+
     pub fn predicate(&mut self) -> Reg {
         self.of_class(0)
     }
@@ -97,26 +99,26 @@ impl Code {
     }
 
     pub fn mark(&mut self, label: Label) {
-        self.text += &format!("{label}:\n");
+        self.write(format_args!("{label}:\n"));
     }
 
     /// `operation target, operands` into a new register of `size` bytes.
     pub fn compute(&mut self, size: u64, operation: impl Display, operands: impl Display) -> Reg {
         let target = self.reg(size);
-        self.text += &format!("{operation} {target}, {operands};\n");
+        self.write(format_args!("{operation} {target}, {operands};\n"));
         target
     }
 
     /// `setp.comparison` into a new predicate.
     pub fn test(&mut self, comparison: impl Display, a: impl Display, b: impl Display) -> Reg {
         let target = self.predicate();
-        self.text += &format!("setp.{comparison} {target}, {a}, {b};\n");
+        self.write(format_args!("setp.{comparison} {target}, {a}, {b};\n"));
         target
     }
 
     pub fn copy(&mut self, to: &[Reg], from: &[Reg]) {
         for (to, from) in to.iter().zip(from) {
-            self.text += &format!("mov.b{} {to}, {from};\n", to.bits());
+            self.write(format_args!("mov.b{} {to}, {from};\n", to.bits()));
         }
     }
 
@@ -155,7 +157,7 @@ impl Code {
         if word == 8 {
             let halves = |whole: &Reg| {
                 let [low, high] = [self.reg(4), self.reg(4)];
-                self.text += &format!("mov.b64 {{{low}, {high}}}, {whole};\n");
+                self.write(format_args!("mov.b64 {{{low}, {high}}}, {whole};\n"));
                 [low, high]
             };
             return words.iter().flat_map(halves).collect();

@@ -16,7 +16,7 @@ impl<'a> Emitter<'a> {
         for step in steps {
             self.site = step.site().or(self.site);
             // Loads overlap the read of the status, and the fetches. Anything else waits for them.
-            let only_loads = matches!(step, Step::Assign(it) if self.plan.slots.home(it.slot) == Home::Uniform);
+            let only_loads = matches!(step, Step::Assign(it) if self.slots.home(it.slot) == Home::Uniform);
             if !matches!(step, Step::Fetch(_)) && (!only_loads || step.terms().into_iter().any(Term::can_fail)) {
                 self.await_fetches();
             }
@@ -66,7 +66,7 @@ impl<'a> Emitter<'a> {
     }
 
     fn assign(&mut self, assign: &Assign) {
-        if self.plan.slots.home(assign.slot) == Home::Uniform {
+        if self.slots.home(assign.slot) == Home::Uniform {
             if assign.index.can_fail() {
                 self.term(&assign.index);
             }
@@ -75,7 +75,7 @@ impl<'a> Emitter<'a> {
         }
         self.in_first_thread(|this| {
             let (place, value) = (this.element(assign.slot, &assign.index), this.term(&assign.value));
-            this.store(place, &value, this.plan.slots.size(assign.slot), When(None));
+            this.store(place, &value, this.slots.size(assign.slot), When(None));
         });
     }
 
@@ -115,7 +115,7 @@ impl<'a> Emitter<'a> {
                 let equal = self.code.test("eq.u32", selector, number);
                 self.code.compute(4, "selp.b32", format_args!("1, 0, {equal}"))
             });
-            if self.plan.schedule == Schedule::Eager {
+            if self.writer.schedule == Schedule::Eager {
                 let signals = self.signals();
                 emit!(self, "st.global.b32 [{signals}+{}], {value}", offset_of!(Signals, condition));
             } else {

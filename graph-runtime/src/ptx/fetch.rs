@@ -37,7 +37,7 @@ impl<'a> Emitter<'a> {
     pub(super) fn fetch(&mut self, fetches: &'a [Fetch], is_early: bool) {
         let (mut bulk, mut hints, mut stores) = (Vec::new(), Vec::new(), Vec::new());
         for fetch in fetches {
-            let slots = &self.plan.slots;
+            let slots = self.slots;
             match fetch.into_shared.then(|| self.stage(fetch)) {
                 None => hints.push(fetch),
                 Some(transfer) if self.program.repeated_outputs().any(|view| *view == fetch.view) => {
@@ -63,7 +63,7 @@ impl<'a> Emitter<'a> {
 
     /// Gives `fetch` its place in shared memory.
     fn stage(&mut self, fetch: &'a Fetch) -> Transfer {
-        let slots = &self.plan.slots;
+        let slots = self.slots;
         let (most, total) = (fetch.bytes(slots), fetch.view.capacity() * slots.size(fetch.view.slot));
         let to = self.shared_part(Part::Staged(self.staged.places.len()), most);
         let each = fetch.each_block.unwrap_or(0);
@@ -103,7 +103,7 @@ impl<'a> Emitter<'a> {
     /// them only before it stores.
     fn keep_columns(&mut self, Transfer { from, to, .. }: Transfer, fetch: &Fetch) {
         let Some(pass) = self.program.repeated().filter(|pass| pass.writes_as_row(&fetch.view)) else { return };
-        let (size, len, team) = (self.plan.slots.size(fetch.view.slot), fetch.view.capacity(), pass.team());
+        let (size, len, team) = (self.slots.size(fetch.view.slot), fetch.view.capacity(), pass.team());
         let [from, to] = [from, to].map(|place| {
             let place = self.advance(place, self.thread, size);
             self.flatten(place)
@@ -150,7 +150,7 @@ impl<'a> Emitter<'a> {
 
     /// One thread of the block asks for its part, or for an even share of what all blocks need.
     fn hint(&mut self, Fetch { view, each_block, .. }: &Fetch) {
-        let (size, blocks) = (self.plan.slots.size(view.slot), self.program.blocks);
+        let (size, blocks) = (self.slots.size(view.slot), self.program.blocks);
         let len = self.number(&view.len.without_checks());
         let len = self.code.compute(8, "min.u64", format_args!("{len}, {}", view.capacity()));
         let total = self.code.compute(8, "mul.lo.u64", format_args!("{len}, {size}"));
@@ -192,7 +192,7 @@ impl<'a> Emitter<'a> {
         self.block_barrier();
         self.heed_failure(true);
         for view in pass.outputs() {
-            let (size, copy, stored) = (self.plan.slots.size(view.slot), self.view(view), self.stored_view(view));
+            let (size, copy, stored) = (self.slots.size(view.slot), self.view(view), self.stored_view(view));
             let (each, threads) = (view.capacity().div_ceil(self.program.blocks), self.program.threads);
             for skip in (0..each).step_by(threads as usize) {
                 let own = self.code.add(self.thread, skip);

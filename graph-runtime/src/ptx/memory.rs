@@ -125,17 +125,15 @@ impl Emitter<'_> {
 
     /// The start of a slot that is in memory.
     fn buffer(&mut self, slot: Slot) -> Place {
-        // A kernel that starts early overlaps earlier ones, whose writes the read-only cache could miss.
-        let written = if self.program.starts_early { &self.writer.written } else { &self.written };
-        let space = match self.plan.slots.home(slot) {
+        let space = match self.slots.home(slot) {
             Home::Shared => Space::Shared,
-            _ if written.contains(&slot) || self.registers.contains_key(&slot) => Space::Global,
+            _ if self.written[slot.0] || self.registers.contains_key(&slot) => Space::Global,
             _ => Space::ReadOnly,
         };
         let address = match self.registers.get(&slot) {
             Some(renamed) => renamed[0][0],
             None if space == Space::Shared => {
-                return self.shared_part(Part::Buffer(slot), self.plan.slots.info(slot).bytes());
+                return self.shared_part(Part::Buffer(slot), self.slots.info(slot).bytes());
             }
             None => self.argument(Argument::Address(slot, 0)),
         };
@@ -143,13 +141,13 @@ impl Emitter<'_> {
     }
 
     pub(super) fn element(&mut self, slot: Slot, index: &Term) -> Place {
-        let (start, size) = (self.buffer(slot), self.plan.slots.size(slot));
+        let (start, size) = (self.buffer(slot), self.slots.size(slot));
         if index.as_word() == Some(0) {
             return start;
         }
         // The text depends on a fixed position only through its alignment.
         let step = index.unchecked().as_word().map_or(size, |at| aligned(16, at.wrapping_mul(size)).max(word(size)));
-        let index = self.length(index, self.plan.slots.info(slot).len);
+        let index = self.length(index, self.slots.info(slot).len);
         Place { alignment: aligned(ALIGNMENT, step), ..self.advance(start, index, size) }
     }
 
@@ -246,7 +244,7 @@ impl Emitter<'_> {
 
     /// The registers of a uniform scalar, or of the `count` elements of a buffer that this thread holds.
     pub(super) fn resident(&mut self, slot: Slot, count: u64) -> Vec<Value> {
-        let size = self.plan.slots.size(slot);
+        let size = self.slots.size(slot);
         self.registers.entry(slot).or_insert_with(|| (0..count).map(|_| self.code.value(size)).collect()).clone()
     }
 

@@ -11,6 +11,7 @@ mod fetch;
 mod memory;
 mod pass;
 mod paste;
+mod pattern;
 mod reduce;
 mod send;
 mod stamp;
@@ -23,20 +24,21 @@ use std::fmt::Write;
 
 pub(crate) use arguments::{Argument, Arguments};
 use code::{Code, Reg, Value, emit};
-use indexmap::IndexSet;
+use indexmap::{IndexMap, IndexSet};
+use pattern::Pattern;
 
 use crate::image::Item;
 use crate::plan::program::{self, Program, Scope, Step};
-use crate::plan::{Plan, Schedule};
+use crate::plan::{Plan, Schedule, Slots};
 use crate::site::Site;
 use crate::term::{Slot, Term};
-use crate::{Error, Result};
+use crate::{Abilities, Error, Result};
 
 /// A module with one entry.
 pub(crate) struct Kernel {
     pub name: String,
     pub text: String,
-    pub arguments: Arguments,
+    arguments: Arguments,
     /// The bytes of dynamic shared memory that it needs.
     pub shared: u64,
     /// The bytes of device memory that it needs for its barriers: zero at first, and again after a failure.
@@ -47,24 +49,43 @@ pub(crate) struct Kernel {
 
 /// Writes the kernels of one plan.
 pub(crate) struct Writer<'a> {
-    plan: &'a Plan,
+    slots: &'a Slots,
+    abilities: Abilities,
+    schedule: Schedule,
     /// The slots that any node writes.
     written: HashSet<Slot>,
     /// Whether a launch can fail or be cancelled, so that kernels have to look out for it.
     can_fail: bool,
+    kernels: IndexMap<Pattern, Kernel>,
 }
 
 impl<'a> Writer<'a> {
     pub fn new(plan: &'a Plan) -> Self {
         let mut written = HashSet::new();
         plan.walk(|node| written.extend(node.accesses().into_iter().filter(|it| it.writes).map(|it| it.resource)));
-        Self { plan, written, can_fail: failure::can_fail(plan) }
+        let Plan { ref slots, abilities, schedule, .. } = *plan;
+        Self { slots, abilities, schedule, written, can_fail: failure::can_fail(plan), kernels: IndexMap::new() }
     }
 
-    pub fn kernel(&self, program: &Program) -> Result<Kernel> {
-        let kernel = Emitter::new(self, program, false).finish()?;
-        let kernel = if kernel.arguments.fit_inline() { kernel } else { Emitter::new(self, program, true).finish()? };
-        let most = u64::from(self.plan.abilities.shared_memory) - failure::CONTEXT_BYTES;
+    /// The kernel that runs `program`, its number among this plan's, and the arguments to give it.
+    pub fn kernel(&mut self, program: &Program) -> Result<(&Kernel, usize, Arguments)> {
+        let (pattern, slots) = Pattern::of(program, self.slots, &self.written);
+        let number = match self.kernels.get_index_of(&pattern) {
+            Some(number) => number,
+            None => {
+                let kernel = self.write(&pattern)?;
+                self.kernels.insert_full(pattern, kernel).0
+            }
+        };
+        let kernel = &self.kernels[number];
+        Ok((kernel, number, kernel.arguments.renamed(&|slot| slots[slot.0])))
+    }
+
+    fn write(&self, pattern: &Pattern) -> Result<Kernel> {
+        // Only writing the kernel tells how many arguments it has.
+        let kernel = Emitter::new(self, pattern, false).finish()?;
+        let kernel = if kernel.arguments.fit_inline() { kernel } else { Emitter::new(self, pattern, true).finish()? };
+        let most = u64::from(self.abilities.shared_memory) - failure::CONTEXT_BYTES;
         if kernel.shared > most {
             let name = &kernel.name;
             return Err(Error::Unsupported(format!(
@@ -79,13 +100,12 @@ impl<'a> Writer<'a> {
 /// The state of writing one kernel.
 struct Emitter<'a> {
     writer: &'a Writer<'a>,
-    plan: &'a Plan,
+    slots: &'a Slots,
     program: &'a Program,
     code: Code,
     arguments: Arguments,
     items: IndexSet<&'static Item>,
-    /// The slots that this kernel writes.
-    written: HashSet<Slot>,
+    written: &'a [bool],
     thread: Reg,
     block: Reg,
     /// Whether it has yet to wait for its predecessor.
@@ -110,20 +130,17 @@ struct Emitter<'a> {
 }
 
 impl<'a> Emitter<'a> {
-    fn new(writer: &'a Writer<'a>, program: &'a Program, table: bool) -> Self {
+    fn new(writer: &'a Writer<'a>, pattern: &'a Pattern, table: bool) -> Self {
+        let Pattern { program, slots, written } = pattern;
         let mut code = Code::default();
         let (thread, block) = (code.reg(4), code.reg(4));
         Self {
             writer,
-            plan: writer.plan,
+            slots,
             program,
             arguments: Arguments::new(table),
             items: IndexSet::new(),
-            written: program::accesses(&program.steps)
-                .into_iter()
-                .filter(|it| it.writes)
-                .map(|it| it.resource)
-                .collect(),
+            written,
             code,
             thread,
             block,
@@ -182,12 +199,12 @@ impl<'a> Emitter<'a> {
 
     fn module(&self, name: &str) -> Result<String, std::fmt::Error> {
         // The oldest target that has the instructions in use. The driver compiles for the real GPU either way.
-        let abilities = self.plan.abilities;
+        let abilities = self.writer.abilities;
         let features = [(abilities.has_programmatic_edges(), 90), (abilities.has_warp_reductions(), 80)];
         let target = features.into_iter().find(|(has, _)| *has).map_or(75, |(_, target)| target);
         let mut text = format!(".version 8.0\n.target sm_{target}\n.address_size 64\n\n");
         writeln!(text, ".extern .shared .align 32 .b8 {}[];", memory::SHARED)?;
-        if self.failure.sets_conditions && self.plan.schedule != Schedule::Eager {
+        if self.failure.sets_conditions && self.writer.schedule != Schedule::Eager {
             writeln!(text, ".extern .func cudaGraphSetConditional(.param .b64 handle, .param .b32 value);")?;
         }
         self.failure_support(&mut text)?;

@@ -171,7 +171,7 @@ impl<'a> Emitter<'a> {
             round.present.iter_mut().for_each(|present| *present = self.unless_failed(*present));
             for ((view, stream), values) in context.streams.iter().zip(&round.values) {
                 if let Some(place) = stream.place.filter(|_| stream.stores) {
-                    self.stream("st", place, self.plan.slots.size(view.slot), round, values);
+                    self.stream("st", place, self.slots.size(view.slot), round, values);
                 }
             }
         }
@@ -240,8 +240,8 @@ impl<'a> Emitter<'a> {
         };
         let mut round = Round { first, skip, present, values: Vec::new(), routes: Vec::new() };
         for (view, stream) in &context.streams {
-            let size = self.plan.slots.size(view.slot);
-            let values = match self.plan.slots.home(view.slot) {
+            let size = self.slots.size(view.slot);
+            let values = match self.slots.home(view.slot) {
                 Home::Held => self.resident(view.slot, tiling.depth * width).split_off((depth * width) as usize),
                 _ => (0..width).map(|_| self.code.literal(&vec![0; size as usize])).collect(),
             };

@@ -126,7 +126,7 @@ impl Emitter<'_> {
         let passed = |port: &Port| parameters[&port.parameter].words[port.word];
         let is_generic = |parameter| parameters[&parameter].space == Space::Shared && body.leaked.contains(&parameter);
         self.code.text += "{\n";
-        let (lines, mut labels) = (body.lines(form, &known), HashSet::new());
+        let (lines, mut labels) = (body.lines(form, known), HashSet::new());
         for line in lines.iter() {
             let does_harm = match line {
                 Line::Label(label) => !labels.insert(label),

@@ -36,7 +36,7 @@ impl<'a> Emitter<'a> {
     ) -> Reduction<'a> {
         let Work::Kernel(kernel) = call.work else { unreachable!("only kernels reduce") };
         let (size, number, parts) =
-            (self.plan.slots.size(target), self.sync.pending.len(), groups * self.program.threads / WARP);
+            (self.slots.size(target), self.sync.pending.len(), groups * self.program.threads / WARP);
         self.sync.pending.push(Reduction { call, kernel, parameter, target, size, number, parts });
         self.sync.pending[number]
     }
@@ -101,7 +101,7 @@ impl<'a> Emitter<'a> {
     /// The instruction's name for a reduction that a warp can do in one, and the encoding of its values.
     fn extreme(&self, reduction: Reduction) -> Option<(&'static str, Encoding)> {
         match reduction.call.reducer(reduction.parameter).exact? {
-            _ if reduction.size != 4 || !self.plan.abilities.has_warp_reductions() => None,
+            _ if reduction.size != 4 || !self.writer.abilities.has_warp_reductions() => None,
             Exact::Least(encoding) => Some(("min", encoding)),
             Exact::Greatest(encoding) => Some(("max", encoding)),
             Exact::Sum => None,

@@ -18,8 +18,8 @@ impl<'a> Emitter<'a> {
     /// Clears the block's own counts for each tally of `pass` that is worth it.
     pub(super) fn start_tallies(&mut self, pass: &'a Pass) -> Vec<Tally<'a>> {
         let (mut tallies, blocks) = (Vec::new(), self.program.blocks);
-        for view in tally::views(pass, blocks, &self.plan.slots) {
-            let size = self.plan.slots.size(view.slot);
+        for view in tally::views(pass, blocks, self.slots) {
+            let size = self.slots.size(view.slot);
             let bytes = view.capacity() * size;
             let part = Part::Tally(tallies.len(), size, bytes);
             if self.shared.has(&part) || self.shared.size + bytes <= MOST_SHARED {
@@ -43,7 +43,7 @@ impl<'a> Emitter<'a> {
             self.block_barrier();
         }
         for &Tally { view, counts } in tallies {
-            let (size, totals) = (self.plan.slots.size(view.slot), self.view(view));
+            let (size, totals) = (self.slots.size(view.slot), self.view(view));
             let len = self.length(&view.len, view.reach.end);
             let len = self.code.resize(len, 32);
             self.share_out(len, |this, at| {

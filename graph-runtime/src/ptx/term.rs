@@ -39,7 +39,7 @@ impl Emitter<'_> {
     fn evaluate(&mut self, term: &Term) -> Value {
         let result = match &*term.form {
             Form::Constant(_) | Form::Param(_) => unreachable!("the host evaluates these"),
-            Form::Load(slot, index) if self.plan.slots.home(*slot) == Home::Uniform => {
+            Form::Load(slot, index) if self.slots.home(*slot) == Home::Uniform => {
                 if index.can_fail() {
                     self.term(index);
                 }

@@ -197,7 +197,7 @@ impl<I: Clone> Term<I> {
         1 + self.operands().map(Self::depth).max().unwrap_or(0)
     }
 
-    fn any(&self, test: &impl Fn(&Form<I>) -> bool) -> bool {
+    pub fn any(&self, test: &impl Fn(&Form<I>) -> bool) -> bool {
         test(&self.form) || self.operands().any(|operand| operand.any(test))
     }
 

@@ -20,7 +20,7 @@ pub(crate) use gpu::Gpu;
 pub(super) use graph::{Body, DriverGraph, Exec, NodeHandle};
 pub(crate) use interop::{Borrowed, slice};
 pub(crate) use memory::PinnedSignals;
-pub(super) use module::Function;
+pub(super) use module::{Function, Key};
 
 use crate::{Error, Result};
 

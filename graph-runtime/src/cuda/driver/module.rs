@@ -13,9 +13,12 @@ use crate::{Error, Result};
 /// How many kernels that no executable uses stay loaded.
 const SPARE_MODULES: usize = 256;
 
-/// By image and entry, with the least recently used first.
+/// An image, which ends with a zero byte, and the name of a kernel in it.
+pub(crate) type Key = (Arc<[u8]>, String);
+
+/// With the least recently used first.
 #[derive(Default)]
-pub(super) struct Modules(IndexMap<(Arc<[u8]>, String), Arc<Function>>);
+pub(super) struct Modules(IndexMap<Key, Arc<Function>>);
 
 /// A kernel with its module.
 pub(crate) struct Function {
@@ -30,20 +33,19 @@ unsafe impl Send for Function {}
 unsafe impl Sync for Function {}
 
 impl Gpu {
-    /// The kernel `entry` of `image`, which ends with a zero byte.
-    ///
+    pub fn cached_function(&self, key: &Key) -> Option<Arc<Function>> {
+        let modules = &mut self.modules.lock().0;
+        let last = modules.len().checked_sub(1)?;
+        modules.move_index(modules.get_index_of(key)?, last);
+        Some(modules[last].clone())
+    }
+
     /// # Safety
     /// The image is well formed.
-    pub unsafe fn function(&self, image: Arc<[u8]>, entry: &str) -> Result<Arc<Function>> {
-        let key = (image, entry.to_owned());
-        let cached = self.modules.lock().0.get(&key).cloned();
-        let function = match cached {
-            Some(function) => function,
-            // SAFETY: passed on from the caller.
-            None => Arc::new(unsafe { self.load(&key.0, entry) }?),
-        };
-        let modules = &mut self.modules.lock().0;
-        modules.insert_before(modules.len(), key, function.clone());
+    pub unsafe fn compile(&self, key: Key) -> Result<Arc<Function>> {
+        // SAFETY: passed on from the caller.
+        let function = Arc::new(unsafe { self.load(&key.0, &key.1) }?);
+        let _replaced = self.modules.lock().0.insert(key, function.clone());
         Ok(function)
     }
 

@@ -21,8 +21,10 @@ pub(crate) mod tally;
 
 pub(crate) use hold::renamed;
 pub(crate) use pass::{Pass, Tiling};
-pub(crate) use step::{Decision, Fetch, Step, Sync, accesses, has_loop, passes, statements, walk, walk_mut};
-use step::{expand, rename_all};
+use step::expand;
+pub(crate) use step::{
+    Decision, Fetch, Step, Sync, accesses, has_loop, passes, rename_all, statements, walk, walk_mut,
+};
 
 use super::{Slots, cost};
 use crate::Abilities;
@@ -34,6 +36,7 @@ use crate::term::Slot;
 pub(crate) const LANES: u64 = 1 << 18;
 pub(crate) const WARP: u64 = 32;
 
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) struct Program {
     pub steps: Vec<Step>,
     pub scope: Scope,
@@ -48,7 +51,7 @@ pub(crate) struct Program {
 }
 
 /// What a [`Step::Sync`] means.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Scope {
     /// There is one block.
     Block,

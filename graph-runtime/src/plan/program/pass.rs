@@ -9,7 +9,7 @@ use indexmap::IndexSet;
 /// Calls of one extent, which each element goes through in order.
 ///
 /// Its team calls have one size of team, whose first thread runs the other calls.
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) struct Pass {
     pub calls: Vec<Call>,
     /// `None` if the pass has one element, made of uniform scalars, and every thread repeats it.
@@ -19,7 +19,7 @@ pub(crate) struct Pass {
 
 /// Which thread takes which lanes: block `b` has `groups` runs of `threads * width`, and thread `t` has `width`
 /// neighbouring lanes in each. After all blocks' lanes the elements go round again.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Tiling {
     pub width: u64,
     pub groups: u64,

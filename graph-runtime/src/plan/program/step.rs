@@ -6,7 +6,7 @@ use crate::plan::{Condition, Slots};
 use crate::site::Site;
 use crate::term::{Slot, Term};
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) enum Step {
     Pass(Pass),
     /// Done by every thread if the target is [uniform](crate::plan::Home::Uniform), and otherwise by the first.
@@ -51,20 +51,20 @@ pub(crate) enum Step {
 }
 
 /// A barrier, at which the reductions since the last one land in their scalars.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct Sync {
     /// Whether other threads will read what was written before it.
     pub publishes: bool,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct Decision {
     pub condition: Condition,
     /// The condition is whether the selector equals this, or else the selector itself.
     pub when: Option<u32>,
 }
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) struct Fetch {
     pub view: View,
     /// How many bytes each block takes, after those of the blocks before it. With `None`, each needs them all.
@@ -197,14 +197,22 @@ pub(crate) fn accesses(steps: &[Step]) -> Vec<Access> {
     accesses
 }
 
-/// Leaves tables as they are: what they hold is nothing that another pass moves.
-pub(super) fn rename_all(steps: &mut [Step], to: &impl Fn(Slot) -> Slot) {
+pub(crate) fn rename_all(steps: &mut [Step], to: &impl Fn(Slot) -> Slot) {
     walk_mut(steps, &mut |step| match step {
         Step::Pass(pass) => pass.calls.iter_mut().for_each(|call| call.rename(to)),
         Step::Assign(assign) => assign.rename(to),
         Step::Branch { selector, .. } | Step::Decide { selector, .. } => selector.rename(to),
         Step::Loop { enter, again, .. } => [enter, again].into_iter().for_each(|term| term.rename(to)),
         Step::Rename(pair) => *pair = pair.map(to),
-        Step::Sync(_) | Step::Pick { .. } | Step::Fetch(_) | Step::Wait | Step::Stamp { .. } => {}
+        Step::Pick { row, columns } => {
+            row.rename(to);
+            for (slot, entries) in columns {
+                *slot = to(*slot);
+                entries.iter_mut().for_each(|entry| entry.rename(to));
+            }
+        }
+        Step::Fetch(fetches) => fetches.iter_mut().for_each(|fetch| fetch.view.rename(to)),
+        Step::Stamp { log, .. } => log.rename(to),
+        Step::Sync(_) | Step::Wait => {}
     });
 }

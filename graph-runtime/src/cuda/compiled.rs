@@ -1,0 +1,143 @@
+//! A plan's kernels as the driver has compiled them, and the layout of the memory that it needs.
+
+use std::collections::{HashMap, HashSet};
+use std::ops::Range;
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use rayon::prelude::*;
+
+use super::driver::{Function, Gpu, Key};
+use crate::checked::{Effect, EffectKind, Operand};
+use crate::plan::{Home, Node, Plan, Schedule, Task};
+use crate::site::Site;
+use crate::term::Slot;
+use crate::{Error, Result, ptx};
+
+/// The bytes of stack with which a thread can format a float.
+const PRINTING_STACK: usize = 8 << 10;
+
+pub(crate) struct Compiled {
+    pub plan: Arc<Plan>,
+    /// The bytes of the temporaries, then each kernel's scratch memory, then its table of arguments.
+    pub(super) size: u64,
+    pub(super) scratch: Range<u64>,
+    /// The offset of each temporary in that memory, if not the plan's.
+    pub(super) offsets: Option<HashMap<Slot, u64>>,
+    /// By the node's number.
+    pub(super) kernels: Vec<Option<Kernel>>,
+}
+
+pub(super) struct Kernel {
+    pub function: Arc<Function>,
+    /// A foreign kernel has none of this.
+    pub own: Option<Own>,
+}
+
+pub(super) struct Own {
+    pub arguments: ptx::Arguments,
+    pub shared: u32,
+    pub scratch: u64,
+    pub table: u64,
+}
+
+/// Each module and entry that a plan needs, with a statement that it is for.
+type Images = IndexMap<Key, Site>;
+
+impl Compiled {
+    pub fn new(plan: Arc<Plan>, gpu: &Gpu) -> Result<Self> {
+        let (offsets, mut size) = own_temporaries(&plan);
+        let mut reserve = |bytes: u64| {
+            let end = size.saturating_add(bytes.next_multiple_of(256));
+            std::mem::replace(&mut size, end)
+        };
+        let start = reserve(0);
+        let (nodes, mut writer) = (plan.nodes(), ptx::Writer::new(&plan));
+        let (mut images, mut image_of_kernel, mut parts) = (Images::new(), Vec::new(), Vec::new());
+        for node in &nodes {
+            let mut add = |image, entry: &str| {
+                let entry = images.entry((image, entry.to_owned()));
+                (entry.index(), entry.or_insert(node.site)).0
+            };
+            match &node.task {
+                Task::Kernel(program) => {
+                    let (kernel, number, arguments) = writer.kernel(program)?;
+                    if number == image_of_kernel.len() {
+                        kernel.prints.then(|| gpu.deepen_stacks(PRINTING_STACK)).transpose()?;
+                        image_of_kernel.push(add([kernel.text.as_bytes(), &[0]].concat().into(), &kernel.name));
+                    }
+                    let own =
+                        Own { arguments, shared: kernel.shared as u32, scratch: reserve(kernel.scratch), table: 0 };
+                    parts.push((node.number, image_of_kernel[number], Some(own)));
+                }
+                Task::Effect(Effect { kind: EffectKind::Foreign(kernel, _), .. }) => {
+                    parts.push((node.number, add(kernel.image.clone(), &kernel.entry), None));
+                }
+                _ => {}
+            }
+        }
+        let (scratch, functions) = (start..reserve(0), load(images, gpu)?);
+        let mut kernels: Vec<_> = nodes.iter().map(|_| None).collect();
+        for (number, image, mut own) in parts {
+            match (&mut own, &nodes[number].task) {
+                (Some(own), _) if own.arguments.in_table => own.table = reserve(own.arguments.size),
+                (None, Task::Effect(effect)) => check_arguments(&functions[image], effect, nodes[number])?,
+                _ => {}
+            }
+            kernels[number] = Some(Kernel { function: functions[image].clone(), own });
+        }
+        Ok(Self { plan, size, scratch, offsets, kernels })
+    }
+}
+
+/// Compiles, side by side, those that the GPU does not have yet.
+fn load(images: Images, gpu: &Gpu) -> Result<Vec<Arc<Function>>> {
+    let (mut functions, mut missing) = (Vec::new(), Vec::new());
+    for (key, site) in images {
+        let known = functions.push_mut(gpu.cached_function(&key));
+        missing.extend(known.is_none().then_some((key, site)));
+    }
+    // SAFETY: our own PTX is well formed, and `foreign` makes its caller promise the same.
+    let compile = |(key, site)| unsafe { gpu.compile(key) }.map_err(|error| error.at(site));
+    let compiled: Result<Vec<_>> = match missing.len() {
+        0 | 1 => missing.into_iter().map(compile).collect(),
+        _ => missing.into_par_iter().map(compile).collect(),
+    };
+    let mut compiled = compiled?.into_iter();
+    gpu.trim_modules();
+    Ok(functions.into_iter().filter_map(|known| known.or_else(|| compiled.next())).collect())
+}
+
+/// Where CUDA's memory nodes hold the buffers, the places of the remaining temporaries; and the bytes needed.
+fn own_temporaries(plan: &Plan) -> (Option<HashMap<Slot, u64>>, u64) {
+    let allocated = |node: &Node| if let Task::Alloc(slot) = node.task { Some(slot) } else { None };
+    let allocated: HashSet<_> = plan.root.iter().filter_map(allocated).collect();
+    if plan.schedule != Schedule::AsWritten || allocated.is_empty() {
+        return (None, plan.arena);
+    }
+    let (mut offsets, mut size) = (HashMap::new(), 0);
+    for (number, (info, home)) in plan.slots.0.iter().enumerate() {
+        if matches!(home, Home::Arena(_)) && !allocated.contains(&Slot(number)) {
+            offsets.insert(Slot(number), size);
+            size += info.bytes().next_multiple_of(256);
+        }
+    }
+    (Some(offsets), size)
+}
+
+fn check_arguments(function: &Function, effect: &Effect, node: &Node) -> Result<()> {
+    let size = |operand: &Operand| if let Operand::Value(term) = operand { term.ty.size() } else { size_of::<u64>() };
+    let (given, wanted): (Vec<_>, _) = (effect.operands.iter().map(size).collect(), function.parameter_sizes()?);
+    if given == wanted {
+        return Ok(());
+    }
+    let message = format!(
+        "the kernel's parameters have the sizes {wanted:?} in bytes, and the arguments of {} have {given:?}",
+        node.site
+    );
+    Err(Error::invalid(
+        node.site,
+        message,
+        "pass one argument of the right type for each parameter; a view is one pointer",
+    ))
+}

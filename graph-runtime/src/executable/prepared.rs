@@ -1,0 +1,62 @@
+//! A graph that is planned and compiled for a device, but has no memory of its own or driver graph yet.
+
+use std::sync::Arc;
+
+use crate::checked::EffectKind;
+use crate::cuda::Compiled;
+use crate::graph::source::Input;
+use crate::plan::{Plan, Task};
+use crate::{Device, Error, Graph, Result, Schedule};
+
+#[derive(Clone)]
+pub(super) struct Prepared {
+    pub plan: Arc<Plan>,
+    /// The CPU device has none.
+    pub compiled: Option<Arc<Compiled>>,
+}
+
+impl Prepared {
+    /// Checks that `graph` can run on `device`, too.
+    pub fn new(graph: &Graph, device: &Device, schedule: Schedule) -> Result<Self> {
+        check_memory(graph, device)?;
+        let plan = Plan::new(&graph.checked, schedule, device.abilities());
+        check_events(&plan, device)?;
+        Self::of(plan, device)
+    }
+
+    pub fn of(plan: Plan, device: &Device) -> Result<Self> {
+        let plan = Arc::new(plan);
+        let compiled =
+            device.queue.gpu.as_ref().map(|gpu| Compiled::new(plan.clone(), gpu).map(Arc::new)).transpose()?;
+        Ok(Self { plan, compiled })
+    }
+}
+
+fn check_memory(graph: &Graph, device: &Device) -> Result<()> {
+    for bound in &graph.inputs {
+        let Input::Memory(memory) = &bound.input else { continue };
+        let problem = match &memory.allocation {
+            Some(allocation) if !Arc::ptr_eq(&allocation.queue, &device.queue) => {
+                "belongs to another `Device`; make it on this one"
+            }
+            None if !bound.declared => "is a temporary of another graph; use this graph only as a child of that one",
+            _ => continue,
+        };
+        let name = bound.label.map_or("a buffer".into(), |label| format!("`{label}`"));
+        return Err(Error::Usage(format!("{name} {problem}")));
+    }
+    Ok(())
+}
+
+fn check_events(plan: &Plan, device: &Device) -> Result<()> {
+    for node in &plan.root {
+        if let Task::Effect(effect) = &node.task
+            && let EffectKind::Record(event) = &effect.kind
+            && !event.belongs_to(device)
+        {
+            let help = "record only this device's events";
+            return Err(Error::invalid(node.site, "this event belongs to another `Device`", help));
+        }
+    }
+    Ok(())
+}
