@@ -1,6 +1,6 @@
 //! GPU workflows written inline in Rust, checked at compile time, fused and run as CUDA graphs.
 
-/// The stock kernels.
+#[doc(inline)]
 pub use device_kernels as kernels;
 pub use graph_device::abi::Instance;
 pub use graph_device::math::{Float, Stored};

@@ -7,6 +7,9 @@
 
 mod arithmetic;
 mod exp;
+#[doc(hidden)]
+#[allow(missing_docs)]
+pub mod functions;
 mod heads;
 mod indexing;
 mod layers;

@@ -51,7 +51,7 @@ pub fn max_difference<T: Float>(x: &T, y: &T, greatest: Max<T>) {
 }
 
 /// A value and its position.
-#[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
 #[repr(C, packed)]
 pub struct Located<T> {
     /// The position, or `u64::MAX` if there were no values.
@@ -77,6 +77,8 @@ impl<T: Number> Reduction for ArgMax<T> {
 }
 
 /// The first of the greatest values, with its position. A NaN beats every number.
+///
+/// In a graph: `let best = Located::default(); arg_max(&x, &mut best); position(&best, &mut index);`.
 #[kernel(f32, f64, i32, u32, i64, u64)]
 pub fn arg_max<T: Number>(i: Index, x: &T, best: Reduce<ArgMax<T>>) {
     best.add(Located { index: i.get() as u64, value: *x });

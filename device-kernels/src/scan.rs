@@ -1,17 +1,18 @@
 //! Prefix sums, with one block for each row.
-//!
-//! A whole buffer is one row: `prefix_sum(&x.rows(n), &mut y.rows(n))`. To spread a long one over the GPU, cut it into
-//! rows, and run `row_sums`, `exclusive_prefix_sum` on those sums, and `prefix_sum_from`.
 
 use graph_device::prelude::*;
 
 /// Each value of a row of `y` is the sum of that row of `x` up to and including its position.
+///
+/// A whole buffer is one row: `prefix_sum(&x.rows(n), &mut y.rows(n))`. One block takes each row, so cut a long buffer
+/// into rows, and run [`row_sums`](fn@row_sums), [`exclusive_prefix_sum`](fn@exclusive_prefix_sum) on those sums, and
+/// [`prefix_sum_from`](fn@prefix_sum_from).
 #[kernel(f32, f64, i32, u32, i64, u64)]
 pub fn prefix_sum<T: Number>(block: Block, x: Row<T>, y: RowMut<T>) {
     scan(block, T::ZERO, x, y, T::wrapping_sum);
 }
 
-/// Each value of a row of `y` is the sum of that row of `x` before its position.
+/// Each value of a row of `y` is the sum of that row of `x` before its position. See [`prefix_sum`](fn@prefix_sum).
 #[kernel(f32, f64, i32, u32, i64, u64)]
 pub fn exclusive_prefix_sum<T: Number>(block: Block, x: Row<T>, y: RowMut<T>) {
     scan(block, T::ZERO, x, y, |before, _| before);

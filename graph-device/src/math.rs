@@ -1,6 +1,6 @@
 //! Math that gives the same bits on every device.
 //!
-//! Each function is either one exactly rounded instruction or [libm](https://docs.rs/libm)'s implementation. They are
+//! Each function is made of exactly rounded instructions, or is [libm](https://docs.rs/libm)'s implementation. They are
 //! free functions because a method such as `x.exp()` would become the standard library's on the host.
 
 use core::ops::Neg;
@@ -116,6 +116,17 @@ functions! {
         /// The integer part.
         trunc(x) = trunc | "cvt.rzi.f32.f32" "cvt.rzi.f64.f64";
     }
+}
+
+/// `x` to the power `n`, by repeated squaring.
+#[inline(always)]
+pub fn powi<T: Float>(mut x: T, n: i32) -> T {
+    let (mut power, mut bits) = (T::of(1.0), n.unsigned_abs());
+    while bits > 0 {
+        power = if bits % 2 == 1 { power * x } else { power };
+        (x, bits) = (x * x, bits / 2);
+    }
+    if n < 0 { T::of(1.0) / power } else { power }
 }
 
 /// The types that store an `f32`, perhaps in fewer bits: `f32`, [`f16`](struct@f16) and [`bf16`].

@@ -7,7 +7,7 @@ use crate::abi::Encoding;
 
 /// What a scalar or a by-value argument can hold: any [`Pod`] type, and `bool`.
 #[diagnostic::on_unimplemented(
-    message = "`{Self}` cannot be passed to a kernel",
+    message = "`{Self}` is not plain data that a device can hold",
     note = "use a number, a `bool`, an array of numbers, or a `#[repr(C)]` struct that derives `Pod`"
 )]
 pub trait Value: NoUninit + Zeroable + Send + Sync {}

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use crate::checked::{Effect, EffectKind, Operand, View};
+use crate::error::Breach;
 use crate::graph::Bound;
 use crate::graph::lend::Region;
 use crate::graph::source::{Input, LaunchShape};
@@ -80,25 +81,30 @@ impl Bindings {
         }
     }
 
-    pub fn dimensions(&self, shape: &LaunchShape) -> Result<Dimensions, Rule> {
-        let within = |term: &Term, most: u64| {
-            term.word(self).and_then(|it| if it <= most { Ok(it as u32) } else { Err(Rule::Shape) })
-        };
+    pub fn dimensions(&self, shape: &LaunchShape) -> Result<Dimensions, Breach> {
+        let at_most =
+            |value: u64, most| (value <= most).then_some(value as u32).ok_or(Breach(Rule::Shape, [value, most]));
+        let within = |term: &Term, most| at_most(term.word(self)?, most);
         let axes =
             |[x, y, z]: &[Term; 3], most: [u64; 3]| Ok([within(x, most[0])?, within(y, most[1])?, within(z, most[2])?]);
         let (grid, block) =
             (axes(&shape.grid, [i32::MAX as u64, 65_535, 65_535])?, axes(&shape.block, [1024, 1024, 64])?);
         let shared = within(&shape.shared, 1 << 20)?;
-        (block.iter().product::<u32>() <= 1024).then_some(Dimensions { grid, block, shared }).ok_or(Rule::Shape)
+        at_most(block.iter().product::<u32>().into(), 1024).map(|_| Dimensions { grid, block, shared })
     }
 
     /// The address and length of a view whose bounds the host knows, in a buffer that starts at `base`.
-    pub fn region(&self, view: &View, base: u64, slots: &Slots) -> Result<Region, Rule> {
+    pub fn region(&self, view: &View, base: u64, slots: &Slots) -> Result<Region, Breach> {
         Ok((base + view.start.word(self)? * slots.size(view.slot), view.len.word(self)? as usize))
     }
 
     /// The regions that `effect` is lent.
-    pub fn regions(&self, effect: &Effect, slots: &Slots, address: impl Fn(Slot) -> u64) -> Result<Vec<Region>, Rule> {
+    pub fn regions(
+        &self,
+        effect: &Effect,
+        slots: &Slots,
+        address: impl Fn(Slot) -> u64,
+    ) -> Result<Vec<Region>, Breach> {
         effect
             .operands
             .iter()

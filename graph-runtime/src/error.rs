@@ -104,11 +104,26 @@ pub enum Fault {
         message: Option<String>,
     },
     /// A scalar expression or a view broke a rule.
-    #[error(transparent)]
-    Broke(#[from] Rule),
+    #[error("{rule}{}", rule.detail(*compared))]
+    Broke {
+        /// The rule.
+        rule: Rule,
+        /// The value at fault and what it was compared with, or zeros if the rule compares nothing.
+        compared: [u64; 2],
+    },
     /// The threads of a team did not all reach the same barrier or shuffle. Only the CPU device detects this.
     #[error("the threads of a team did not all reach the same barrier or shuffle")]
     Diverged,
+}
+
+/// A [`Fault::Broke`] that is small enough to return from every term.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Breach(pub Rule, pub [u64; 2]);
+
+impl From<Breach> for Fault {
+    fn from(Breach(rule, compared): Breach) -> Self {
+        Self::Broke { rule, compared }
+    }
 }
 
 /// A rule for values that may be known only while the graph runs.
@@ -141,4 +156,17 @@ pub enum Rule {
 impl Rule {
     pub(crate) const ALL: [Self; 7] =
         [Self::Index, Self::View, Self::Lengths, Self::Rows, Self::Division, Self::Shape, Self::Size];
+
+    /// A negative index has become a huge one, and is shown as it was.
+    fn detail(self, compared: [u64; 2]) -> String {
+        let [value, limit] = compared.map(u64::cast_signed);
+        match self {
+            Self::Index => format!(": it is {value}, and the length is {limit}"),
+            Self::View => format!(": a bound is {value}, and can be at most {limit}"),
+            Self::Lengths => format!(": {limit} and {value}"),
+            Self::Rows => format!(": the remainder is {value}"),
+            Self::Shape => format!(": it has {value} where {limit} is the most"),
+            Self::Division | Self::Size => String::new(),
+        }
+    }
 }

@@ -4,7 +4,7 @@
 //! the host has waited for the device and [cleared](Health::clear) the record.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicU64};
 
 use parking_lot::Mutex;
 
@@ -15,9 +15,11 @@ use crate::{Error, Fault, Rule};
 /// The words that the host shares with running kernels, in host memory.
 #[repr(C)]
 pub(crate) struct Signals {
+    /// For a broken rule: the value at fault. `line` and `column` hold the halves of what it was compared with.
+    pub value: AtomicU64,
     /// Not zero when loops are to stop.
     pub stop: AtomicU32,
-    /// A [`Code`], written after the fields below it.
+    /// A [`Code`], written after the other fields of the failure.
     pub code: AtomicU32,
     pub site: AtomicU32,
     pub line: AtomicU32,
@@ -29,7 +31,7 @@ pub(crate) struct Signals {
     pub condition: AtomicU32,
 }
 
-pub(crate) const FILE_CAPACITY: usize = 228;
+pub(crate) const FILE_CAPACITY: usize = 220;
 
 /// The words that kernels share with each other, in device memory.
 #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
@@ -152,7 +154,9 @@ impl Signals {
         let site = Site::from_number(self.site.load(Relaxed)).filter(|_| code != Code::Stopped.number());
         let Some(site) = site else { return Error::Cancelled };
         let rule = Rule::ALL.into_iter().find(|&rule| Code::Broke(rule).number() == code);
-        let fault = rule.map_or_else(|| self.panic(), Fault::Broke);
+        let limit = u64::from(self.column.load(Relaxed)) << 32 | u64::from(self.line.load(Relaxed));
+        let fault = rule
+            .map_or_else(|| self.panic(), |rule| Fault::Broke { rule, compared: [self.value.load(Relaxed), limit] });
         Error::Failed { site, fault }
     }
 

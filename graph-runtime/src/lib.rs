@@ -30,6 +30,7 @@ mod term;
 mod walker;
 
 pub use channel::{Receiver, Sender};
+#[doc(no_inline)]
 pub use cudarc;
 pub use device::{Abilities, Device, Feature};
 pub use error::{Diagnostic, Error, Fault, Result, Rule};

@@ -248,3 +248,17 @@ fn independent_conditional_nodes_take_turns() {
         Ok(())
     });
 }
+
+#[test]
+fn an_inclusive_count_reaches_the_greatest_value_of_its_type() {
+    each(|it| {
+        let mut sums = it.device.zeros::<u32>(3)?;
+        it.run(&cuda_graph! {
+            repeat i in 250..=255_u8 { sums[0] += i as u32; }
+            repeat i in 4..=4_i32 { sums[1] += i as u32; }
+            repeat _ in 1..=0_u32 { sums[2] += 1; }
+        }?)?;
+        assert_eq!(sums.to_vec()?, [1515, 4, 0]);
+        Ok(())
+    });
+}

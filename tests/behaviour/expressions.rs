@@ -1,6 +1,7 @@
 //! Scalar expressions mean what they do in Rust.
 
 use cuda_graph::prelude::*;
+use graph_device::math;
 
 use crate::setup::{assert_mentions, each, message};
 
@@ -71,6 +72,13 @@ macro_rules! floats {
                     [a.max(b)] == a.max(b),
                     [(a <= b || a != a) as u8] == u8::from(a <= b || a.is_nan()),
                     [(a > b && a != b) as u8] == u8::from(a > b),
+                    [a.clamp(-1.0, 0.5)] == a.clamp(-1.0, 0.5),
+                    [a.is_nan() as u8 + 2 * (b.is_finite() as u8)] == (u8::from(a.is_nan()) + 2 * u8::from(b.is_finite())),
+                    [exp(a) + b.ln()] == (math::exp(a) + math::ln(b)),
+                    [a.sin() * cos(b) + a.tanh()] == (math::sin(a) * math::cos(b) + math::tanh(a)),
+                    [a.floor() - b.ceil() + a.round()] == (a.floor() - b.ceil() + a.round()),
+                    [a.powf(b)] == math::powf(a, b),
+                    [a.powi(b as i32)] == math::powi(a, b as i32),
                     [a as i8] == a as i8,
                     [a as u16] == a as u16,
                     [a as i32] == a as i32,
@@ -105,7 +113,7 @@ fn only_the_chosen_side_can_fail() {
             guarded.launch()?.wait()?;
             assert_eq!(found.get()?, wanted);
         }
-        for (index, cause) in [(1, "divided by zero"), (-1, "index is out of range")] {
+        for (index, cause) in [(1, "divided by zero"), (-1, "index is out of range: it is -1, and the length is 2")] {
             guarded.set(&i, index)?;
             assert_mentions(&message(guarded.launch()?.wait()), &[cause, file!()]);
         }
@@ -119,6 +127,22 @@ fn an_argument_is_evaluated_before_the_call_that_overwrites_it() {
         let mut x = it.device.upload(&vec![3_u32; 100_000])?;
         it.run(&cuda_graph! { cuda_graph::kernels::affine(x[0], x[99_999], &mut x); }?)?;
         assert_eq!(x.to_vec()?, vec![12; 100_000]);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_let_keeps_the_value_that_it_had_and_functions_take_host_values_too() {
+    each(|it| {
+        let (mut count, mut results, rate) = (it.device.scalar(3)?, it.device.zeros::<f32>(3)?, Param::new(0.5_f32));
+        it.run(&cuda_graph! {
+            let before = count * 2;
+            count += 10;
+            results[0] = 2.0_f32.powi(before);
+            results[1] = rate.powi(-2);
+            results[2] = 9.0_f32.powf(0.5);
+        }?)?;
+        assert_eq!(results.to_vec()?, [64.0, 4.0, 3.0]);
         Ok(())
     });
 }

@@ -80,7 +80,10 @@ fn a_sweep_and_its_copy_back_are_one_pass_through_a_shadow() {
         let [mut u, mut v] = [device.zeros::<f32>(1 << 16)?, device.zeros(1 << 16)?];
         cuda_graph! { repeat _i in 0..100 { stencil3(0.3, 0.4, 0.3, &u, &mut v); scale(0.5, &v, &mut u); } }
     });
-    assert_mentions(&plan, &["stencil3(u, v@registers), move(u, u), scale(v@registers, u)", "exchange the names"]);
+    assert_mentions(
+        &plan,
+        &["stencil3(u, v@registers), move(u, shadow), scale(v@registers, shadow)", "exchange the names"],
+    );
 }
 
 #[test]

@@ -91,6 +91,11 @@ pub struct Member<'a> {
     pub meet: &'a dyn Fn(Meeting) -> u32,
 }
 
+impl Member<'_> {
+    /// The thread of a kernel that has no team.
+    pub const ALONE: Self = Self { rank: 0, coordinates: Coordinates::NONE, meet: &|_| 0 };
+}
+
 #[derive(Clone, Copy, Debug)]
 pub enum Meeting {
     Warp {

@@ -31,13 +31,17 @@ pub const fn word_size(size: usize) -> usize {
 }
 
 /// Where a thread of an `unsafe` kernel is.
-#[derive(Clone, Copy, Default, bytemuck::Pod, bytemuck::Zeroable)]
+#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
 pub struct Coordinates {
     pub thread: [usize; 3],
     pub block: [usize; 3],
     pub block_size: [usize; 3],
     pub grid_size: [usize; 3],
+}
+
+impl Coordinates {
+    pub const NONE: Self = Self { thread: [0; 3], block: [0; 3], block_size: [0; 3], grid_size: [0; 3] };
 }
 
 /// A kernel's code, for any of its instances.

@@ -92,12 +92,7 @@ pub enum Kind {
         arms: Vec<Arm>,
     },
     Loop(Loop),
-    Repeat {
-        counter: Option<Ident>,
-        start: Value,
-        end: Value,
-        body: Block,
-    },
+    Repeat(Counted, Block),
     Break,
     /// A named `for`: one node that holds every iteration.
     For(For),
@@ -110,6 +105,14 @@ pub struct Loop {
     pub tests_first: bool,
     /// Set by the checker: the loop can end only if one of these variables holds an `Expr`, which rustc must prove.
     pub relies_on: Vec<Expr>,
+}
+
+/// `counter in start..end`
+pub struct Counted {
+    pub counter: Option<Ident>,
+    pub start: Value,
+    pub end: Value,
+    pub inclusive: bool,
 }
 
 pub struct For {
@@ -187,7 +190,7 @@ pub enum Form {
     Cast(Value, Type),
     /// A condition, then the values for true and for false. `&&` and `||` are this too.
     Select(Value, Value, Value),
-    /// `sqrt`, `abs`, `min` or `max`, called as a method or as a function.
+    /// A function of the language, such as `sqrt`, called as a method or as a function.
     Math(Ident, Vec<Value>),
 }
 

@@ -13,6 +13,15 @@ use crate::term::{Binary, Comparison, Term};
 /// The most elements that a call can have, which leaves room to number the threads of its teams.
 const MAX_EXTENT: u64 = 1 << 48;
 
+/// What one argument says of a call's extent.
+struct Count {
+    name: String,
+    unit: &'static str,
+    len: Term,
+    /// The most that `len` can be.
+    most: u64,
+}
+
 impl Lowering<'_> {
     pub(super) fn kernel_call(
         &mut self,
@@ -70,56 +79,55 @@ impl Lowering<'_> {
     /// A call over the `stated` extent, or else over the common length of its element and row operands.
     pub(super) fn call(&mut self, work: Work, operands: Vec<Operand>, stated: Option<Term>, site: Site) -> Fragment {
         let mut checks = Vec::new();
-        let stated = stated.map(|len| {
-            (
-                "the stated extent".to_owned(),
-                len.check(Comparison::AtMost, Term::size(MAX_EXTENT), Rule::Shape),
-                MAX_EXTENT,
-            )
+        let stated = stated.map(|len| Count {
+            name: "the stated extent".to_owned(),
+            unit: "elements",
+            len: len.check(Comparison::AtMost, Term::size(MAX_EXTENT), Rule::Shape),
+            most: MAX_EXTENT,
         });
         let counted = operands.iter().filter_map(|operand| self.count(operand, &mut checks, site));
         let counts: Vec<_> = stated.into_iter().chain(counted).collect();
-        let Some((name, len, _)) = counts.iter().find(|(_, len, _)| len.as_word().is_some()).or(counts.first()) else {
+        let Some(first) = counts.iter().find(|count| count.len.as_word().is_some()).or(counts.first()) else {
             let message = format!("`{}` has no element argument to take its extent from", site.action());
             self.report(site, message, format!("state the extent: `{}<<<n>>>(…)`", site.action()));
             return Fragment::default();
         };
-        for (other_name, other, _) in counts.iter().filter(|(_, other, _)| other != len) {
-            match len.as_word().zip(other.as_word()) {
+        for other in counts.iter().filter(|other| other.len != first.len) {
+            match first.len.as_word().zip(other.len.as_word()) {
                 Some(_) if self.just_reported(site) => {}
-                Some((len, other)) => self.report(
+                Some((a, b)) => self.report(
                     site,
-                    format!("the lengths differ: {name} has {len} elements, and {other_name} has {other}"),
+                    format!(
+                        "the lengths differ: {} has {a} {}, and {} has {b} {}",
+                        first.name, first.unit, other.name, other.unit
+                    ),
                     "pass views of one length, such as `&x[..n]`",
                 ),
-                None => checks.push(other.clone().check(Comparison::Equal, len.clone(), Rule::Lengths)),
+                None => checks.push(other.len.clone().check(Comparison::Equal, first.len.clone(), Rule::Lengths)),
             }
         }
-        let capacity = len.as_word().or(counts.iter().map(|count| count.2).min()).unwrap_or_default();
-        self.finish_call(Call {
-            site,
-            work,
-            extent: Extent { len: len.clone(), capacity },
-            shape: None,
-            checks,
-            operands,
-        })
+        let capacity = first.len.as_word().or(counts.iter().map(|count| count.most).min()).unwrap_or_default();
+        let extent = Extent { len: first.len.clone(), capacity };
+        self.finish_call(Call { site, work, extent, shape: None, checks, operands })
     }
 
-    /// The name of an element or row operand, its number of elements, and the most that this can be.
-    fn count(&mut self, operand: &Operand, checks: &mut Vec<Term>, site: Site) -> Option<(String, Term, u64)> {
+    fn count(&mut self, operand: &Operand, checks: &mut Vec<Term>, site: Site) -> Option<Count> {
         let (view, width) = match operand {
             Operand::Element { view, .. } => (view, None),
             Operand::Row { view, width, .. } => (view, Some(width)),
             _ => return None,
         };
-        let (name, most) = (self.name(view.slot), view.capacity());
-        let Some(width) = width else { return Some((name, view.len.clone(), most)) };
+        let name = match view.as_fixed() == Some(0..self.slots[view.slot.0].len) {
+            true => self.name(view.slot),
+            false => format!("`{}[{}]`", self.label(view.slot), view.bounds()),
+        };
+        let count = Count { name, unit: "elements", len: view.len.clone(), most: view.capacity() };
+        let Some(width) = width else { return Some(count) };
         match (view.len.as_word(), width.as_word()) {
             (len, Some(width)) if width == 0 || len.is_some_and(|len| len % width != 0) => {
-                let message = format!("{name} does not divide into rows of {width}");
+                let message = format!("{} does not divide into rows of {width}", count.name);
                 self.report(site, message, "use a width above zero that divides its length");
-                return Some((name, Term::size(0), 0));
+                return Some(Count { len: Term::size(0), most: 0, ..count });
             }
             (Some(_), Some(_)) => {}
             _ => {
@@ -127,7 +135,8 @@ impl Lowering<'_> {
                 checks.push(rest.check(Comparison::Equal, Term::size(0), Rule::Rows));
             }
         }
-        Some((name, view.len.clone().binary(Binary::Divide, width.clone()), most / width.as_word().unwrap_or(1)))
+        let (len, most) = (count.len.binary(Binary::Divide, width.clone()), count.most / width.as_word().unwrap_or(1));
+        Some(Count { name: count.name, unit: "rows", len, most })
     }
 
     fn finish_call(&mut self, mut call: Call) -> Fragment {
@@ -146,7 +155,7 @@ impl Lowering<'_> {
             if reads.iter().any(|read| passed.iter().any(|access| access.conflicts_with(read))) {
                 let known = saved.iter().find(|assign| assign.value == *term).map(|assign| assign.slot);
                 let slot = known.unwrap_or_else(|| {
-                    saved.push(Assign::scalar(site, self.scalar(term.ty), term.clone()));
+                    saved.push(Assign::scalar(site, self.scalar(term.ty, "argument"), term.clone()));
                     saved[saved.len() - 1].slot
                 });
                 *term = Term::scalar(term.ty, slot);

@@ -79,7 +79,6 @@ pub(super) struct Lowering<'a> {
 pub(super) struct Scope<'a> {
     /// The graph's number for each of the block's inputs.
     pub slots: &'a [Slot],
-
     /// Whether it is inside an `if`, a `match` or a loop.
     pub conditional: bool,
     /// The flag that a `break` here sets.
@@ -109,8 +108,8 @@ impl Lowering<'_> {
     }
 
     /// A new scalar of the graph's own.
-    pub fn scalar(&mut self, ty: Type) -> Slot {
-        self.slots.push(SlotInfo { ty, len: 1, origin: Origin::Temporary, label: None });
+    pub fn scalar(&mut self, ty: Type, label: &'static str) -> Slot {
+        self.slots.push(SlotInfo::scalar(ty, label));
         Slot(self.slots.len() - 1)
     }
 

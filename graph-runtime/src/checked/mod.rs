@@ -44,6 +44,10 @@ pub(crate) struct SlotInfo {
 }
 
 impl SlotInfo {
+    /// A scalar that the author did not write.
+    pub fn scalar(ty: Type, label: &'static str) -> Self {
+        Self { ty, len: 1, origin: Origin::Temporary, label: Some(label) }
+    }
     pub fn bytes(&self) -> u64 {
         self.len.saturating_mul(self.ty.size() as u64)
     }
@@ -217,6 +221,12 @@ impl View {
     /// The most values that it could cover.
     pub fn capacity(&self) -> u64 {
         self.reach.end - self.reach.start
+    }
+
+    /// `start..end`, with `_` for what is known only while the graph runs.
+    pub fn bounds(&self) -> String {
+        let start = self.start.unchecked().as_word().map_or("_".to_owned(), |start| start.to_string());
+        self.as_fixed().map_or(format!("{start}.._"), |range| format!("{range:?}"))
     }
 
     /// The positions that it covers, if they are known now.

@@ -82,7 +82,15 @@ impl Lowering<'_> {
             Kind::Scalar(slot, value) => format!("let {} = {}", name(slot), term(value)),
             Kind::While { condition, tests_first: true, .. } => format!("while {}", term(condition)),
             Kind::While { condition, .. } => format!("do … while {}", term(condition)),
-            Kind::Repeat { start, end, .. } => format!("repeat {}..{}", term(start), term(end)),
+            Kind::Repeat { counter, start, end, is_inclusive, .. } => {
+                format!(
+                    "repeat {} in {}{}{}",
+                    name(counter),
+                    term(start),
+                    if *is_inclusive { "..=" } else { ".." },
+                    term(end)
+                )
+            }
             Kind::Branch { keyword, selector, arms } => {
                 return (
                     (*keyword).to_owned(),

@@ -58,7 +58,9 @@ impl Lowering<'_> {
             Kind::Child(child) => self.nested(child, Scope { broke: None, ..scope }),
             Kind::Branch { selector, arms, .. } => self.branch(selector, arms, site, scope),
             Kind::While { condition, body, tests_first } => self.while_loop(condition, body, *tests_first, site, scope),
-            Kind::Repeat { counter, start, end, body } => self.repeat(slot(counter), [start, end], body, site, scope),
+            Kind::Repeat { counter, start, end, is_inclusive, body } => {
+                self.repeat(slot(counter), ([start, end], *is_inclusive), body, site, scope)
+            }
             Kind::Break => self.break_loop(site, scope),
             Kind::Host(closure, views) => self.lend(EffectKind::Host(closure.clone()), views, site, scope),
             Kind::Capture(closure, views) => self.lend(EffectKind::Capture(closure.clone()), views, site, scope),
@@ -121,12 +123,19 @@ impl Lowering<'_> {
         finish_loop(Fragment::default(), [enter, again], body, broke, site)
     }
 
-    fn repeat(&mut self, counter: Slot, bounds: [&Term; 2], body: &Nested, site: Site, scope: Scope) -> Fragment {
+    fn repeat(
+        &mut self,
+        counter: Slot,
+        (bounds, is_inclusive): ([&Term; 2], bool),
+        body: &Nested,
+        site: Site,
+        scope: Scope,
+    ) -> Fragment {
         let [start, mut end] = bounds.map(|bound| self.condition(bound, site, scope));
         let ty = start.ty;
         let mut before = vec![Action::Assign(Assign::scalar(site, counter, start))];
         if end.reads_memory() {
-            let saved = self.scalar(ty);
+            let saved = self.scalar(ty, "end");
             before.push(Action::Assign(Assign::scalar(
                 site,
                 saved,
@@ -138,14 +147,21 @@ impl Lowering<'_> {
         let next = Assign::scalar(site, counter, count.clone().binary(Binary::Add, Term::integer(ty, 1)));
         let everything = (0..body.nodes.len()).collect();
         body.nodes.push(Node::new(site, everything, Action::Assign(next)));
-        let more = count.compare(Comparison::Less, end);
-        let mut fragment = finish_loop(Fragment::chain(site, before), [more.clone(), more], body, broke, site);
+        let tests = match is_inclusive {
+            false => [(); 2].map(|()| count.clone().compare(Comparison::Less, end.clone())),
+            // The count wraps around after the greatest value of its type.
+            true => {
+                let previous = count.clone().binary(Binary::Subtract, Term::integer(ty, 1));
+                [count.compare(Comparison::AtMost, end.clone()), previous.compare(Comparison::Less, end)]
+            }
+        };
+        let mut fragment = finish_loop(Fragment::chain(site, before), tests, body, broke, site);
         fragment.summarize(|slot| slot == counter);
         fragment
     }
 
     fn loop_body(&mut self, body: &Nested, scope: Scope) -> (Fragment, Slot) {
-        let broke = self.scalar(Type::Bool);
+        let broke = self.scalar(Type::Bool, "broke");
         (self.nested(body, Scope { conditional: true, broke: Some(broke), ..scope }), broke)
     }
 

@@ -12,11 +12,12 @@ use super::{Aligned, pointer, team};
 use crate::bindings::broke;
 use crate::checked::{Call, Operand, Work};
 use crate::device::catch_panic;
+use crate::error::Breach;
 use crate::plan::Home;
 use crate::plan::program::{LANES, Pass};
 use crate::site::Site;
 use crate::term::{Bits, Form, Slot};
-use crate::{Fault, Result, Rule};
+use crate::{Fault, Result};
 
 /// The lanes of a chunk: a power of two, and at least the largest team.
 const CHUNK: u64 = 1024;
@@ -158,7 +159,7 @@ impl<'a> Job<'a> {
         Ok(job)
     }
 
-    fn prepare_call(&mut self, crew: &Crew, call: &Call) -> Result<(), Rule> {
+    fn prepare_call(&mut self, crew: &Crew, call: &Call) -> Result<(), Breach> {
         let slots = &crew.launch.plan.slots;
         call.checks.iter().try_for_each(|check| check.word(crew).map(drop))?;
         for (number, operand) in call.operands.iter().enumerate() {
@@ -275,18 +276,12 @@ unsafe fn run_call(call: &Call, slots: &[abi::Slot], elements: Range<usize>) -> 
             (Work::Kernel(kernel), _) if kernel.team_size() > 1 => {
                 for element in elements {
                     let thread = |rank, meet: Meet| {
-                        (kernel.run)(
-                            slots,
-                            element..element + 1,
-                            &Member { rank, coordinates: Coordinates::default(), meet },
-                        )
+                        (kernel.run)(slots, element..element + 1, &Member { rank, meet, ..Member::ALONE })
                     };
                     team::run(kernel.team_size(), team::Exits::Together, &thread)?;
                 }
             }
-            (Work::Kernel(kernel), _) => {
-                (kernel.run)(slots, elements, &Member { rank: 0, coordinates: Coordinates::default(), meet: &|_| 0 })
-            }
+            (Work::Kernel(kernel), _) => (kernel.run)(slots, elements, &Member::ALONE),
             (Work::Copy, [Operand::Value(_), _]) => {
                 let (to, len) = bytes(slots[1]);
                 fill(to, len, std::slice::from_raw_parts(slots[0].address, slots[0].len));

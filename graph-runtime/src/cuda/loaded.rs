@@ -10,6 +10,7 @@ use super::compiled::{Compiled, Kernel, Own};
 use super::driver::{Command, Gpu, Launch, Location, PinnedSignals, Recording};
 use crate::bindings::{Bindings, Dimensions, broke};
 use crate::checked::{Effect, EffectKind, Operand, View};
+use crate::error::Breach;
 use crate::health::{Health, Status};
 use crate::memory::{Allocation, Space};
 use crate::plan::program::Scope;
@@ -190,7 +191,7 @@ impl Loaded {
     }
 }
 
-fn dimensions(program: &Program, own: &Own, bindings: &Bindings) -> Result<Dimensions, crate::Rule> {
+fn dimensions(program: &Program, own: &Own, bindings: &Bindings) -> Result<Dimensions, Breach> {
     match program.shaped().and_then(|call| call.shape.as_deref()) {
         Some(shape) => bindings.dimensions(shape),
         None => Ok(Dimensions {

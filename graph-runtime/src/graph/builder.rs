@@ -30,10 +30,9 @@ pub struct GraphBuilder {
     block: Block,
     inputs: RefCell<IndexMap<Input, Bound>>,
     problems: Vec<Diagnostic>,
+    /// Whether a statement was dropped for being past a limit, so that checking the rest would mislead.
+    is_cut: bool,
 }
-
-/// The action of a statement that took its graph past a limit.
-const EXCESS: &str = "limit";
 
 /// A statement of a [`GraphBuilder`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,7 +45,7 @@ impl Default for GraphBuilder {
     fn default() -> Self {
         static NEXT: AtomicU64 = AtomicU64::new(0);
         let id = NEXT.fetch_add(1, Ordering::Relaxed);
-        Self { id, block: Block::default(), inputs: RefCell::default(), problems: Vec::new() }
+        Self { id, block: Block::default(), inputs: RefCell::default(), problems: Vec::new(), is_cut: false }
     }
 }
 
@@ -58,7 +57,7 @@ impl GraphBuilder {
 
     /// Checks the graph. The error lists every fault with its file and line.
     pub fn build(self) -> Result<Graph> {
-        if self.problems.iter().any(|problem| problem.site.action() == EXCESS) {
+        if self.is_cut {
             return Err(Error::Invalid(self.problems));
         }
         let inputs = self.inputs.into_inner().into_values().collect();
@@ -146,14 +145,14 @@ impl GraphBuilder {
     #[track_caller]
     pub fn alloc<T: Pod + Value>(&mut self, len: usize) -> (Node, Buffer<T>) {
         let memory = Memory::temporary(Type::of::<T>(), len);
-        (self.add(Kind::Alloc(self.declare(&memory))), Buffer::new(memory))
+        (self.add(Kind::Alloc(self.declare(&memory, None))), Buffer::new(memory))
     }
 
     /// `let s = scalar(value)`: a scalar that reads as `value` here, and lasts until the end of this block.
     #[track_caller]
     pub fn scalar<T: Value>(&mut self, value: impl IntoExpr<T>) -> (Node, Scalar<T>) {
         let memory = Memory::temporary(Type::of::<T>(), 1);
-        (self.add(Kind::Scalar(self.declare(&memory), self.term(&value.into_expr().term))), Scalar::new(memory))
+        (self.add(Kind::Scalar(self.declare(&memory, None), self.term(&value.into_expr().term))), Scalar::new(memory))
     }
 
     /// `free(temporary)`
@@ -233,13 +232,13 @@ impl GraphBuilder {
         self.block.bulk.statements += 1;
         // What is past a limit is dropped at once, so that nothing ever has to walk it.
         if let Some(message) = self.block.bulk.excess() {
-            let site = Site::new(None, EXCESS, Location::caller());
+            let site = Site::new(None, kind.action(), Location::caller());
             self.problems.push(Diagnostic {
                 site,
                 message: message.into(),
                 help: "flatten it, or use a device loop".into(),
             });
-            (kind, self.block.bulk) = (Kind::Empty, Default::default());
+            (kind, self.block.bulk, self.is_cut) = (Kind::Empty, Default::default(), true);
         }
         self.block.statements.push(Statement { name: None, location: Location::caller(), kind });
         Node { builder: self.id, index: self.block.statements.len() - 1 }
@@ -266,6 +265,7 @@ impl GraphBuilder {
 
     pub(super) fn nest(&mut self, body: GraphBuilder) -> Nested {
         self.problems.extend(body.problems);
+        self.is_cut |= body.is_cut;
         self.block.bulk.enclose(body.block.bulk);
         let slots = body.inputs.into_inner().into_values().map(|bound| self.bind(bound)).collect();
         Nested { block: Arc::new(body.block), slots }
@@ -285,8 +285,8 @@ impl GraphBuilder {
         self.bind(Bound::new(input.clone()))
     }
 
-    pub(super) fn declare(&self, memory: &Arc<Memory>) -> Slot {
-        self.bind(Bound { declared: true, ..Bound::new(Input::Memory(memory.clone())) })
+    pub(super) fn declare(&self, memory: &Arc<Memory>, label: Option<&'static str>) -> Slot {
+        self.bind(Bound { input: Input::Memory(memory.clone()), label, declared: true })
     }
 
     pub(super) fn term(&self, term: &Term<Input>) -> Term {

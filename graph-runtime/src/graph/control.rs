@@ -13,12 +13,25 @@ pub struct Counter<T> {
     memory: Arc<Memory>,
     start: Expr<T>,
     end: Expr<T>,
+    is_inclusive: bool,
+    label: &'static str,
 }
 
 impl<T: Integer> Counter<T> {
     /// Counts from `start` up to `end`, which are evaluated once, when the loop is entered.
     pub fn new(start: impl IntoExpr<T>, end: impl IntoExpr<T>) -> Self {
-        Self { memory: Memory::temporary(Type::of::<T>(), 1), start: start.into_expr(), end: end.into_expr() }
+        let (memory, start, end) = (Memory::temporary(Type::of::<T>(), 1), start.into_expr(), end.into_expr());
+        Self { memory, start, end, is_inclusive: false, label: "count" }
+    }
+
+    /// The same for `start..=last`.
+    pub fn inclusive(start: impl IntoExpr<T>, last: impl IntoExpr<T>) -> Self {
+        Self { is_inclusive: true, ..Self::new(start, last) }
+    }
+
+    /// Gives the count a name for messages.
+    pub fn label(self, label: &'static str) -> Self {
+        Self { label, ..self }
     }
 
     /// The count, for use in the loop's body.
@@ -72,8 +85,9 @@ impl GraphBuilder {
     #[track_caller]
     pub fn repeat<T>(&mut self, counter: Counter<T>, body: GraphBuilder) -> Node {
         let (start, end) = (self.term(&counter.start.term), self.term(&counter.end.term));
-        let (counter, body) = (self.declare(&counter.memory), self.nest(body));
-        self.add(Kind::Repeat { counter, start, end, body })
+        let Counter { memory, is_inclusive, label, .. } = counter;
+        let (counter, body) = (self.declare(&memory, Some(label)), self.nest(body));
+        self.add(Kind::Repeat { counter, start, end, is_inclusive, body })
     }
 
     /// `node name = for … { body }`: a block that is one statement to the block around it.

@@ -126,11 +126,11 @@ impl<T> Expr<T> {
         value.into_expr()
     }
 
-    fn unary(self, operator: Unary) -> Self {
+    pub(super) fn unary(self, operator: Unary) -> Self {
         Self::new(self.term.unary(operator))
     }
 
-    fn binary<R>(self, operator: Binary, right: impl IntoExpr<T>) -> Expr<R> {
+    pub(super) fn binary<R>(self, operator: Binary, right: impl IntoExpr<T>) -> Expr<R> {
         Expr::new(self.term.binary(operator, right.into_expr().term))
     }
 }
@@ -193,19 +193,18 @@ impl<T: Numeric> Expr<T> {
     pub fn max(self, right: impl IntoExpr<T>) -> Self {
         self.binary(Binary::Max, right)
     }
+
+    /// The nearest value from `low` to `high`. NaN stays NaN.
+    pub fn clamp(self, low: impl IntoExpr<T>, high: impl IntoExpr<T>) -> Self {
+        let (low, high) = (low.into_expr(), high.into_expr());
+        self.clone().lt(&low).select(low, self.clone().gt(&high).select(high, self))
+    }
 }
 
 impl<T: Signed> Expr<T> {
     /// The absolute value.
     pub fn abs(self) -> Self {
         self.unary(Unary::Abs)
-    }
-}
-
-impl<T: Real> Expr<T> {
-    /// The square root.
-    pub fn sqrt(self) -> Self {
-        self.unary(Unary::Sqrt)
     }
 }
 

@@ -5,6 +5,7 @@ mod control;
 mod expr;
 mod foreign;
 pub(crate) mod lend;
+mod real;
 pub(crate) mod source;
 mod view;
 

@@ -126,6 +126,7 @@ pub(crate) enum Kind {
         counter: Slot,
         start: Term,
         end: Term,
+        is_inclusive: bool,
         body: Nested,
     },
     Break,

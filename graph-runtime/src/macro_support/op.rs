@@ -20,10 +20,22 @@ operators! {
     Numeric: div(a, b) -> T = a / b;
     Numeric: min(a, b) -> T = a.min(b);
     Numeric: max(a, b) -> T = a.max(b);
+    Numeric: clamp(a, low, high) -> T = a.clamp(low, high);
     Integer: rem(a, b) -> T = a % b;
     Signed: neg(a) -> T = -a;
     Signed: abs(a) -> T = a.abs();
     Real: sqrt(a) -> T = a.sqrt();
+    Real: exp(a) -> T = a.exp();
+    Real: ln(a) -> T = a.ln();
+    Real: sin(a) -> T = a.sin();
+    Real: cos(a) -> T = a.cos();
+    Real: tanh(a) -> T = a.tanh();
+    Real: floor(a) -> T = a.floor();
+    Real: ceil(a) -> T = a.ceil();
+    Real: round(a) -> T = a.round();
+    Real: powf(a, b) -> T = a.powf(b);
+    Real: is_nan(a) -> bool = a.is_nan();
+    Real: is_finite(a) -> bool = a.is_finite();
     Bitwise: not(a) -> T = !a;
     Bitwise: bitand(a, b) -> T = a & b;
     Bitwise: bitor(a, b) -> T = a | b;
@@ -42,4 +54,8 @@ pub fn shl<T: Integer, I: Integer>(value: Expr<T>, amount: Expr<I>) -> Expr<T> {
 
 pub fn shr<T: Integer, I: Integer>(value: Expr<T>, amount: Expr<I>) -> Expr<T> {
     value >> amount
+}
+
+pub fn powi<T: Real>(value: Expr<T>, power: Expr<i32>) -> Expr<T> {
+    value.powi(power)
 }

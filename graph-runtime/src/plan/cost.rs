@@ -67,7 +67,7 @@ impl Size {
     pub const CONTROL: Self = Self { instructions: STEP_INSTRUCTIONS, threads: None, memory: 0 };
 
     pub fn of(step: &Step) -> Self {
-        match step {
+        let mut size = match step {
             Step::Pass(pass) => Self {
                 instructions: STEP_INSTRUCTIONS
                     + instructions(&pass.calls)
@@ -76,7 +76,11 @@ impl Size {
                 memory: pass.team_memory() * pass.block_size().map_or(0, |threads| threads / pass.team()),
             },
             _ => Self::CONTROL,
+        };
+        for term in step.terms().into_iter().filter(|term| term.reads_memory()) {
+            term.walk(&mut |part| size.instructions += part.function().map_or(0, |it| it.body().instructions));
         }
+        size
     }
 
     /// Both together, if one kernel can hold them. `other` is that of the statement at `site`.
@@ -167,6 +171,9 @@ fn bytes_of(calls: &[Call], slots: &Slots, counts: impl Fn(&Operand) -> bool) ->
         let bytes = match operand {
             Operand::Element { .. } => capacity * slots.size(view.slot),
             Operand::Slice { .. } => reach.min((capacity * call.team()).saturating_mul(SLICE_BYTES_PER_ELEMENT)),
+            Operand::Row { width, .. } if let Some(width) = width.as_word() => {
+                reach.min(capacity.saturating_mul(width).saturating_mul(slots.size(view.slot)))
+            }
             _ => reach,
         };
         Some((view.slot, view.reach.start, writes, bytes))
@@ -229,7 +236,6 @@ pub(super) fn of_nodes(stages: &[Stage], first: usize, slots: &Slots, abilities:
     let (mut ends, mut busy) = (Vec::<f64>::new(), 0.0);
     for stage in stages {
         let inner = |stages: &[Stage]| of_nodes(stages, 0, slots, abilities);
-
         let mut hidden = 0.0;
         let (latency, work) = match &stage.body {
             Body::Step(Step::Pass(pass)) => {

@@ -42,7 +42,7 @@ impl Plan {
                 f,
                 "{:indent$}{line}{}",
                 "",
-                lines(Site::written(step.site().into_iter().chain(calls.map(|call| call.site))))
+                lines(step.site().into_iter().chain(calls.map(|call| call.site)).filter(|site| !site.is_move()))
             )?;
             self.arms(f, step.blocks(), indent, Self::steps)?;
         }
@@ -58,7 +58,7 @@ impl Plan {
     ) -> fmt::Result {
         for (number, arm) in arms.iter().enumerate() {
             if number > 0 {
-                writeln!(f, "{:indent$}or", "")?;
+                writeln!(f, "{:indent$}else", "")?;
             }
             write(self, f, arm, indent + 4)?;
         }
@@ -83,12 +83,14 @@ impl Plan {
                 format!("look up {}", list(columns.iter().map(|it| self.label(it.0)).collect()))
             }
             Step::Assign(assign) if assign.sends => "send".to_owned(),
+            Step::Assign(assign) if assign.site.action() == "break" => "break".to_owned(),
             Step::Assign(assign) => match *assign.value.form {
                 Form::Load(from, _) if self.name(from) == self.name(assign.slot) && from != assign.slot => return None,
                 _ => format!("assign {}", self.label(assign.slot)),
             },
             Step::Sync(sync) => if sync.publishes { "barrier, publishing writes" } else { "barrier" }.to_owned(),
             Step::Loop { passes: Some(passes), .. } => format!("{passes} times"),
+            Step::Branch { site, .. } if site.is_move() => "if the names are still exchanged".to_owned(),
             Step::Branch { site, .. } | Step::Loop { site, .. } => site.title(),
             Step::Rename([a, b]) => format!("exchange the names {} and {}", self.label(*a), self.label(*b)),
             Step::Decide { site, .. } => format!("set the condition of `{}`", site.title()),
@@ -103,9 +105,17 @@ impl Plan {
             (Work::Copy, _) => "copy".to_owned(),
             (Work::Swap, _) => "swap".to_owned(),
         };
-        let memory: Vec<_> =
-            call.operands.iter().filter_map(Operand::access).map(|it| self.label(it.resource)).collect();
+        let memory: Vec<_> = call.operands.iter().filter_map(|it| self.operand(it)).collect();
         format!("{action}({})", memory.join(", "))
+    }
+
+    /// A view shows its bounds, unless it is all of its buffer.
+    fn operand(&self, operand: &Operand) -> Option<String> {
+        let label = self.label(operand.access()?.resource);
+        Some(match operand.view() {
+            Some((view, _)) if !self.slots.is_whole(view) => format!("{label}[{}]", view.bounds()),
+            _ => label,
+        })
     }
 
     fn name(&self, slot: Slot) -> &'static str {
@@ -138,7 +148,7 @@ pub(super) fn pass(pass: &Pass) -> String {
         Some(tiling) if tiling.is_reversed => "pass backwards over",
         Some(_) => "pass over",
     };
-    format!("{each} {}", pass.extent().capacity)
+    format!("{each} {}{}", if pass.extent().len.as_word().is_some() { "" } else { "up to " }, pass.extent().capacity)
 }
 
 pub(super) fn node(node: &Node) -> String {

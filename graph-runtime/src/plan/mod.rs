@@ -5,6 +5,7 @@
 //! | Pass | Makes |
 //! |---|---|
 //! | [`swaps`], [`memory_nodes`] | the checked graph without needless swaps, or with CUDA's own `alloc` and `free` |
+//! | [`extents`] | calls whose capacity is the most that their lengths can be |
 //! | [`stage`] | stages: under `Optimized`, neighbouring calls of one extent share a pass |
 //! | [`region`] | nodes: under `Optimized`, stages share a kernel where [`cost`] says that it pays, or by a [`repeat`] |
 //! | [`program`] | each kernel's barriers, its shape, and what it keeps on the chip |
@@ -18,6 +19,7 @@ mod cost;
 mod describe;
 mod draw;
 mod edges;
+mod extents;
 mod memory_nodes;
 pub(crate) mod program;
 mod reason;
@@ -210,6 +212,7 @@ impl Plan {
         } else {
             root = memory_nodes::hoist(root);
         }
+        extents::bound(&mut root, &slots);
         let stages = stage::stages(root, &slots, abilities, fuse);
         let (mut root, conditions) = region::nodes(stages, &mut slots, abilities, fuse);
         finish_programs(&mut root, &mut slots, abilities, fuse);
@@ -263,6 +266,7 @@ impl Node {
     fn new(site: Site, after: Vec<usize>, task: Task) -> Self {
         Self { number: 0, site, after, task, enabled: true, reason: None }
     }
+
     fn starts_early(&self) -> bool {
         matches!(&self.task, Task::Kernel(program) if program.starts_early)
     }

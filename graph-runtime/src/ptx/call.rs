@@ -15,6 +15,7 @@ use crate::Result;
 use crate::checked::{Call, Operand, View, Work};
 use crate::image::{Body, Known, Port, SMALL};
 use crate::plan::Home;
+use crate::plan::program::ALIGNMENT;
 use crate::term::{Term, Type};
 
 /// An operand, once its terms have been evaluated.
@@ -200,7 +201,7 @@ impl<'a> Emitter<'a> {
         let (first, len) = match kernel.parameters[number].role {
             Role::Thread => (self.shared_start(), self.code.compute(4, "mov.u32", "%dynamic_smem_size")),
             Role::Block { .. } | Role::Shared => {
-                let each = size.next_multiple_of(32);
+                let each = size.next_multiple_of(ALIGNMENT);
                 let all = self.shared_part(
                     Part::Team(std::ptr::from_ref(kernel).addr(), number),
                     each * self.program.threads.div_ceil(call.team()),

@@ -140,17 +140,22 @@ impl Emitter<'_> {
         emit!(self, "@{failed} exit");
     }
 
-    /// Fails unless `holds`.
-    pub(super) fn require(&mut self, holds: Reg, rule: Rule) {
-        self.fail_unless(holds, Code::Broke(rule));
+    /// Fails unless `holds`, and then reports the values that were `compared`.
+    pub(super) fn require(&mut self, holds: Reg, rule: Rule, compared: Option<[Reg; 2]>) {
+        self.fail_unless(holds, Code::Broke(rule), compared);
     }
 
-    fn fail_unless(&mut self, holds: Reg, code: Code) {
+    fn fail_unless(&mut self, holds: Reg, code: Code, compared: Option<[Reg; 2]>) {
         let broken = self.code.label();
         emit!(self, "@!{holds} bra {broken}");
         self.in_cold_path(broken, |this| {
             let (status, site) = (this.argument(Argument::Status), this.site_number());
-            emit!(this, "call graph_fail, ({status}, {}, {site}, {status}, 0, 0, 0)", code.number());
+            let values = compared.map_or("0, 0, 0, 0".to_owned(), |pair| {
+                let [value, limit] = pair.map(|word| this.code.resize(word, 64));
+                let halves = this.code.pack(&[limit], 8);
+                format!("{value}, 0, {}, {}", halves[0], halves[1])
+            });
+            emit!(this, "call graph_fail, ({status}, {}, {site}, {values})", code.number());
         });
         self.failure.records = true;
     }
@@ -221,7 +226,7 @@ st.volatile.shared.b64 [graph_status], {status}; }}\n"
         let stop =
             self.code.compute(4, "ld.volatile.global.b32", format_args!("[{signals}+{}]", offset_of!(Signals, stop)));
         let goes_on = self.code.test("eq.u32", stop, 0);
-        self.fail_unless(goes_on, Code::Stopped);
+        self.fail_unless(goes_on, Code::Stopped, None);
     }
 
     pub(super) fn signals(&mut self) -> Reg {
@@ -229,7 +234,7 @@ st.volatile.shared.b64 [graph_status], {status}; }}\n"
         self.code.compute(8, "ld.global.b64", format_args!("[{status}+{}]", offset_of!(Status, signals)))
     }
 
-    /// Writes the function that records the first failure.
+    /// Writes the function that records the first failure. A broken rule has a value in place of a file.
     pub(super) fn failure_support(&self, text: &mut String) -> std::fmt::Result {
         // A function stays even if constants have removed its calls.
         let panics = self.failure.panics || self.items.iter().any(|item| matches!(item, Item::Function { .. }));
@@ -247,7 +252,8 @@ st.volatile.shared.b64 [graph_status], {status}; }}\n"
             offset_of!(Signals, line),
             offset_of!(Signals, column),
         ];
-        let [file_len, file] = [offset_of!(Signals, file_len), offset_of!(Signals, file)];
+        let [file_len, file, value] =
+            [offset_of!(Signals, file_len), offset_of!(Signals, file), offset_of!(Signals, value)];
         writeln!(
             text,
             ".func graph_fail(.reg .b64 %status, .reg .b32 %code, .reg .b32 %site, .reg .b64 %file, .reg .b32 %length, \
@@ -259,6 +265,7 @@ setp.ne.u32 %p, %claimed, 0;
 @%p ret;
 ld.global.b64 %signals, [%status+{signals}];
 min.u32 %kept, %length, {FILE_CAPACITY};
+st.global.b64 [%signals+{value}], %file;
 st.global.b32 [%signals+{site}], %site;
 st.global.b32 [%signals+{line}], %line;
 st.global.b32 [%signals+{column}], %column;

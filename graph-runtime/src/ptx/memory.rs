@@ -6,13 +6,11 @@ use super::code::{Reg, Value, When, emit, word};
 use super::{Argument, Emitter};
 use crate::checked::View;
 use crate::plan::Home;
-use crate::plan::program::renamed;
+use crate::plan::program::{ALIGNMENT, renamed};
 use crate::term::{Slot, Term};
 
 /// The name of a kernel's dynamic shared memory.
 pub(super) const SHARED: &str = "graph_shared";
-/// Every buffer, and every part of shared memory, starts at a multiple of this.
-const ALIGNMENT: u64 = 32;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Space {

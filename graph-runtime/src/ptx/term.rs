@@ -6,7 +6,7 @@ use super::code::{Reg, Value, emit};
 use super::{Argument, Emitter};
 use crate::Rule;
 use crate::plan::Home;
-use crate::term::{Binary, Comparison, Form, Term, Type, Unary};
+use crate::term::{Binary, Comparison, Form, Function, Term, Type, Unary};
 
 /// The PTX type that `ty` is computed in: at least 32 bits wide.
 fn arithmetic(ty: Type) -> String {
@@ -117,6 +117,7 @@ impl Emitter<'_> {
         let (ty, size) = (arithmetic(from), width(from));
         let operation = match (operator, from) {
             (Unary::Cast, _) => return self.cast(from, to, value),
+            (Unary::Function(function), _) => return self.apply(function, &[value]),
             (Unary::Not, Type::Bool) => return self.code.compute(4, "xor.b32", format_args!("{value}, 1")),
             (Unary::Not, _) => format!("not.b{}", 8 * size),
             (Unary::Negate, _) => format!("neg.{ty}"),
@@ -124,6 +125,13 @@ impl Emitter<'_> {
             (Unary::Sqrt, _) => format!("sqrt.rn.{ty}"),
         };
         self.code.compute(size, operation, value)
+    }
+
+    fn apply(&mut self, function: Function, operands: &[Reg]) -> Reg {
+        let result = self.code.reg(operands[0].bits() / 8);
+        let parameters = operands.iter().chain([&result]).map(|&word| Value::from_elem(word, 1).into());
+        self.paste(&function.body(), &parameters.enumerate().collect());
+        result
     }
 
     fn cast(&mut self, from: Type, to: Type, value: Reg) -> Reg {
@@ -161,9 +169,10 @@ impl Emitter<'_> {
             }
             Binary::Check(comparison, rule) => {
                 let holds = self.compare(comparison, of, [left, right]);
-                self.require(holds, rule);
+                self.require(holds, rule, Some([left, right]));
                 return left;
             }
+            Binary::Function(function) => return self.apply(function, &[left, right]),
             Binary::Divide | Binary::Remainder if !float => return self.divide(operator, of, [left, right]),
             Binary::ShiftLeft | Binary::ShiftRight => {
                 let amount = self.code.resize(right, 32);
@@ -187,7 +196,7 @@ impl Emitter<'_> {
     fn divide(&mut self, operator: Binary, of: Type, [left, right]: [Reg; 2]) -> Reg {
         let (ty, size) = (arithmetic(of), width(of));
         let divides = self.code.test(format_args!("ne.{ty}"), right, 0);
-        self.require(divides, Rule::Division);
+        self.require(divides, Rule::Division, None);
         let name = if operator == Binary::Divide { "div" } else { "rem" };
         let result = self.code.compute(size, format_args!("{name}.{ty}"), format_args!("{left}, {right}"));
         if of.is_signed() {

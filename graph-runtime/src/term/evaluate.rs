@@ -4,6 +4,7 @@ use std::cmp::Ordering;
 
 use super::{Binary, Bits, Comparison, Form, Slot, Term, Type, Unary};
 use crate::Rule;
+use crate::error::Breach;
 
 /// Where a term finds its params and its memory.
 pub(crate) trait Inputs {
@@ -12,7 +13,7 @@ pub(crate) trait Inputs {
 }
 
 impl Term {
-    pub fn evaluate(&self, inputs: &impl Inputs) -> Result<Bits, Rule> {
+    pub fn evaluate(&self, inputs: &impl Inputs) -> Result<Bits, Breach> {
         let word = match &*self.form {
             Form::Constant(bits) => return Ok(bits.clone()),
             Form::Param(slot) => return Ok(inputs.param(*slot)),
@@ -26,7 +27,7 @@ impl Term {
 
     /// The bits of a number or a `bool`, extended with zeros.
     #[inline]
-    pub fn word(&self, inputs: &impl Inputs) -> Result<u64, Rule> {
+    pub fn word(&self, inputs: &impl Inputs) -> Result<u64, Breach> {
         self.as_word().map_or_else(|| self.evaluate(inputs).map(|bits| bits.word()), Ok)
     }
 }
@@ -35,6 +36,7 @@ impl Term {
 pub(super) fn unary(operator: Unary, from: Type, to: Type, word: u64) -> u64 {
     match (operator, from) {
         (Unary::Cast, _) => cast(from, to, word),
+        (Unary::Function(function), _) => function.evaluate(&[word]),
         (Unary::Not, Type::Bool) => word ^ 1,
         (Unary::Not, _) => !word,
         (Unary::Negate, Type::Float { size }) => word ^ 1 << (8 * size - 1),
@@ -45,7 +47,7 @@ pub(super) fn unary(operator: Unary, from: Type, to: Type, word: u64) -> u64 {
     }
 }
 
-pub(super) fn binary(operator: Binary, ty: Type, left: u64, right: u64) -> Result<u64, Rule> {
+pub(super) fn binary(operator: Binary, ty: Type, left: u64, right: u64) -> Result<u64, Breach> {
     let holds = |comparison| {
         let order = match ty {
             Type::Float { .. } => float(ty, left).partial_cmp(&float(ty, right)),
@@ -59,8 +61,9 @@ pub(super) fn binary(operator: Binary, ty: Type, left: u64, right: u64) -> Resul
         }
     };
     match (operator, ty) {
+        (Binary::Function(function), _) => Ok(function.evaluate(&[left, right])),
         (Binary::Compare(comparison), _) => Ok(holds(comparison).into()),
-        (Binary::Check(comparison, rule), _) => holds(comparison).then_some(left).ok_or(rule),
+        (Binary::Check(comparison, rule), _) => holds(comparison).then_some(left).ok_or(Breach(rule, [left, right])),
         (_, Type::Float { .. }) => Ok(from_float(ty, float_binary(operator, float(ty, left), float(ty, right)))),
         _ => integer_binary(operator, ty, integer(ty, left), integer(ty, right)).map(|result| result as u64),
     }
@@ -81,14 +84,14 @@ fn float_binary(operator: Binary, a: f64, b: f64) -> f64 {
     }
 }
 
-fn integer_binary(operator: Binary, ty: Type, a: i128, b: i128) -> Result<i128, Rule> {
+fn integer_binary(operator: Binary, ty: Type, a: i128, b: i128) -> Result<i128, Breach> {
     let shift = b as u32 % (8 * ty.size() as u32);
     Ok(match operator {
         Binary::Add => a + b,
         Binary::Subtract => a - b,
         Binary::Multiply => a.wrapping_mul(b),
-        Binary::Divide => a.checked_div(b).ok_or(Rule::Division)?,
-        Binary::Remainder => a.checked_rem(b).ok_or(Rule::Division)?,
+        Binary::Divide => a.checked_div(b).ok_or(Breach(Rule::Division, [0; 2]))?,
+        Binary::Remainder => a.checked_rem(b).ok_or(Breach(Rule::Division, [0; 2]))?,
         Binary::Min => a.min(b),
         Binary::Max => a.max(b),
         Binary::And => a & b,
@@ -96,7 +99,7 @@ fn integer_binary(operator: Binary, ty: Type, a: i128, b: i128) -> Result<i128, 
         Binary::Xor => a ^ b,
         Binary::ShiftLeft => a << shift,
         Binary::ShiftRight => a >> shift,
-        Binary::Compare(_) | Binary::Check(..) => unreachable!("comparisons are handled for all types at once"),
+        Binary::Function(_) | Binary::Compare(_) | Binary::Check(..) => unreachable!("these serve all types at once"),
     })
 }
 

@@ -3,6 +3,7 @@
 //! The constructors fold constants, so a term that can be known when the graph is built is a constant.
 
 mod evaluate;
+mod function;
 mod linear;
 mod spell;
 mod value;
@@ -10,6 +11,7 @@ mod value;
 use std::sync::Arc;
 
 pub(crate) use evaluate::Inputs;
+pub(crate) use function::Function;
 pub(crate) use value::{Bits, Type};
 
 use crate::Rule;
@@ -43,6 +45,7 @@ pub(crate) enum Unary {
     Not,
     Abs,
     Sqrt,
+    Function(Function),
     /// Rust's `as`, to the type of the term.
     Cast,
 }
@@ -62,6 +65,7 @@ pub(crate) enum Binary {
     Xor,
     ShiftLeft,
     ShiftRight,
+    Function(Function),
     Compare(Comparison),
     /// The left operand, if the comparison holds. Otherwise the rule is broken.
     Check(Comparison, Rule),
@@ -193,6 +197,14 @@ impl<I: Clone> Term<I> {
         self.operands().for_each(|operand| operand.walk(visit));
     }
 
+    /// The function that it applies last.
+    pub fn function(&self) -> Option<Function> {
+        match *self.form {
+            Form::Unary(Unary::Function(function), _) | Form::Binary(Binary::Function(function), ..) => Some(function),
+            _ => None,
+        }
+    }
+
     pub fn depth(&self) -> usize {
         1 + self.operands().map(Self::depth).max().unwrap_or(0)
     }
@@ -203,6 +215,13 @@ impl<I: Clone> Term<I> {
 
     pub fn reads_memory(&self) -> bool {
         self.any(&|form| matches!(form, Form::Load(..)))
+    }
+
+    pub fn reads(&self, input: I) -> bool
+    where
+        I: PartialEq,
+    {
+        self.any(&|form| matches!(form, Form::Load(loaded, _) if *loaded == input))
     }
 
     pub fn can_fail(&self) -> bool {

@@ -6,7 +6,7 @@ impl Term {
     /// Much as it was written. A comparison always has its lesser side first.
     pub fn spell<'a>(&self, name: &impl Fn(&Slot) -> &'a str) -> String {
         let part = |term: &Term| match &*term.form {
-            Form::Binary(Binary::Min | Binary::Max, ..) => term.spell(name),
+            Form::Binary(Binary::Min | Binary::Max | Binary::Function(_), ..) => term.spell(name),
             Form::Binary(..) | Form::Select(..) => format!("({})", term.spell(name)),
             _ => term.spell(name),
         };
@@ -19,8 +19,9 @@ impl Term {
             Form::Unary(Unary::Negate, a) => format!("-{}", part(a)),
             Form::Unary(Unary::Not, a) => format!("!{}", part(a)),
             Form::Unary(Unary::Abs, a) => format!("abs({})", a.spell(name)),
+            Form::Unary(Unary::Function(function), a) => format!("{function:?}({})", a.spell(name)),
             Form::Unary(Unary::Sqrt, a) => format!("sqrt({})", a.spell(name)),
-            Form::Binary(operator @ (Binary::Min | Binary::Max), a, b) => {
+            Form::Binary(operator @ (Binary::Min | Binary::Max | Binary::Function(_)), a, b) => {
                 format!("{}({}, {})", symbol(*operator), a.spell(name), b.spell(name))
             }
             Form::Binary(operator, a, b) => format!("{} {} {}", part(a), symbol(*operator), part(b)),
@@ -58,6 +59,7 @@ fn symbol(operator: Binary) -> &'static str {
         Binary::Remainder => "%",
         Binary::Min => "min",
         Binary::Max => "max",
+        Binary::Function(function) => function.0.name,
         Binary::And => "&",
         Binary::Or => "|",
         Binary::Xor => "^",

@@ -10,7 +10,7 @@ use super::flat::{Effects, Iteration, Life, Node};
 use super::place::Root;
 use super::touch::Touch;
 use crate::graph::excerpt::{Excerpt, text};
-use crate::graph::syntax::{Argument, Arm, Block, Kind, Launch, Memory, Shape, Statement, bare};
+use crate::graph::syntax::{Argument, Arm, Block, Counted, Kind, Launch, Memory, Shape, Statement, bare};
 
 impl Checker {
     pub(super) fn node(&mut self, statement: &mut Statement, iteration: Iteration) -> Node {
@@ -101,7 +101,7 @@ impl Checker {
                 self.termination(repeated, touches, &body);
                 effects.include(Effects { breaks: false, ..body });
             }
-            Kind::Repeat { counter, start, end, body } => {
+            Kind::Repeat(Counted { counter, start, end, .. }, body) => {
                 self.reads(start, touches);
                 self.reads(end, touches);
                 let mark = self.variables.enter();

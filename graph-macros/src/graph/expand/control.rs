@@ -7,7 +7,7 @@ use super::block::block;
 use super::memory::place;
 use super::value::{condition, value};
 use super::{add, local, support};
-use crate::graph::syntax::{Arm, Block, Loop, Value};
+use crate::graph::syntax::{Arm, Block, Counted, Loop, Value};
 
 fn optional(body: Option<&Block>) -> TokenStream {
     match body.map(block) {
@@ -56,15 +56,17 @@ pub fn conditional_loop(span: Span, repeated: &Loop) -> TokenStream {
     })
 }
 
-pub fn repeat(span: Span, counter: Option<&Ident>, start: &Value, end: &Value, body: &Block) -> TokenStream {
+pub fn repeat(span: Span, Counted { counter, start, end, inclusive }: &Counted, body: &Block) -> TokenStream {
     let range = local("range");
     let (first, last) = (value(start), value(end));
-    let bounds = support(&end.source, quote!(Counter::new), quote!(#first, #last));
-    let counter = counter.map(|counter| quote!(let #counter = #range.value(); let _ = &#counter;));
+    let function = if *inclusive { quote!(Counter::inclusive) } else { quote!(Counter::new) };
+    let bounds = support(&end.source, function, quote!(#first, #last));
+    let label = counter.as_ref().map(Ident::to_string).map(|name| quote!(.label(#name)));
+    let counter = counter.as_ref().map(|counter| quote!(let #counter = #range.value(); let _ = &#counter;));
     let body = block(body);
     let call = add(span, "repeat", quote!(#range, #body));
     quote!({
-        let #range = #bounds;
+        let #range = #bounds #label;
         #counter
         #call
     })

@@ -45,7 +45,7 @@ pub fn statement(statement: &Statement, node: &TokenStream) -> TokenStream {
         Kind::If { branches, otherwise } => control::conditional(span, branches, otherwise.as_ref()),
         Kind::Match { selector, arms } => control::selection(span, selector, arms),
         Kind::Loop(repeated) => control::conditional_loop(span, repeated),
-        Kind::Repeat { counter, start, end, body } => control::repeat(span, counter.as_ref(), start, end, body),
+        Kind::Repeat(range, body) => control::repeat(span, range, body),
         Kind::Break => add(span, "break_loop", quote!()),
         Kind::For(repeated) => add(span, "group", block::repeated_block(repeated)),
     };

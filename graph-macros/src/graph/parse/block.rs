@@ -73,7 +73,7 @@ pub fn ends_with_braces(item: &Item) -> bool {
             Kind::If { .. }
                 | Kind::Match { .. }
                 | Kind::Loop(Loop { tests_first: true, .. })
-                | Kind::Repeat { .. }
+                | Kind::Repeat(..)
                 | Kind::For(_)
                 | Kind::Capture { .. }
                 | Kind::Foreign { .. }

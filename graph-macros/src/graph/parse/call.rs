@@ -168,23 +168,16 @@ fn foreign(input: ParseStream, unsafety: Span) -> syn::Result<Parsed> {
     Ok(Parsed { title: "foreign(..)".to_owned(), span: name.span(), kind })
 }
 
-/// The right side of a `let`.
+/// The right side of a `let`. Anything but an `alloc` is the first value of a scalar.
 pub fn allocation(variable: Ident, initializer: &Expr) -> syn::Result<Parsed> {
-    let not_memory = || {
-        let help = format!(
-            "write `let {variable} = scalar(..);` or `let {variable} = alloc::<T>(length);`, \
-             or move a host value's `let` before `cuda_graph!`"
-        );
-        mistake(initializer, "a `let` in a graph declares device memory", help)
+    let Some((syn::PathSegment { ident: name, arguments }, call)) = allocator(initializer) else {
+        if matches!(bare(initializer), Expr::Reference(_)) {
+            let help = "write the view in each call, and name its bounds instead: `let start = ..;`";
+            return Err(mistake(initializer, "a `let` in a graph cannot name a view", help));
+        }
+        let (title, span) = (format!("let {variable} = .."), variable.span());
+        return Ok(Parsed { title, span, kind: Kind::Scalar { variable, element: None, value: value(initializer)? } });
     };
-    let Expr::Call(call) = bare(initializer) else { return Err(not_memory()) };
-    let Expr::Path(function) = bare(&call.func) else { return Err(not_memory()) };
-    let [syn::PathSegment { ident: name, arguments }] = function.path.segments.iter().collect::<Vec<_>>()[..] else {
-        return Err(not_memory());
-    };
-    if name != "alloc" && name != "scalar" {
-        return Err(not_memory());
-    }
     let element = match arguments {
         PathArguments::None => None,
         PathArguments::AngleBracketed(list)
@@ -202,4 +195,12 @@ pub fn allocation(variable: Ident, initializer: &Expr) -> syn::Result<Parsed> {
         Kind::Scalar { variable, element, value: value(operand)? }
     };
     Ok(Parsed { title, span: name.span(), kind })
+}
+
+/// The `alloc` or `scalar` that `expr` calls.
+fn allocator(expr: &Expr) -> Option<(&syn::PathSegment, &syn::ExprCall)> {
+    let Expr::Call(call) = bare(expr) else { return None };
+    let Expr::Path(function) = bare(&call.func) else { return None };
+    let [name] = Vec::from_iter(&function.path.segments)[..] else { return None };
+    (name.ident == "alloc" || name.ident == "scalar").then_some((name, call))
 }

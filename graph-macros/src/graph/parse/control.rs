@@ -7,7 +7,7 @@ use super::value::value;
 use super::{block, keyword};
 use crate::graph::excerpt::Excerpt;
 use crate::graph::report::mistake;
-use crate::graph::syntax::{Arm, Block, For, Kind, Loop, Pattern, Value, bare, integer};
+use crate::graph::syntax::{Arm, Block, Counted, For, Kind, Loop, Pattern, Value, bare, integer};
 
 /// The expression between a keyword and its block.
 fn head(input: ParseStream) -> syn::Result<Value> {
@@ -96,13 +96,14 @@ pub fn repeat(input: ParseStream) -> syn::Result<Kind> {
     let counter = if input.parse::<Option<Token![_]>>()?.is_some() { None } else { Some(input.parse()?) };
     input.parse::<Token![in]>()?;
     let range = Expr::parse_without_eager_brace(input)?;
-    let Expr::Range(syn::ExprRange { start: Some(start), limits: RangeLimits::HalfOpen(_), end: Some(end), .. }) =
-        bare(&range)
-    else {
-        let help = "write `repeat i in 0..n`; to go over Rust values while the graph is built, use `for`";
-        return Err(mistake(range, "`repeat` takes a range of the form `start..end`", help));
+    let Expr::Range(syn::ExprRange { start: Some(start), limits, end: Some(end), .. }) = bare(&range) else {
+        let help = "write `repeat i in 0..n`, and multiply `i` for larger steps; \
+                    to go over Rust values while the graph is built, use `for`";
+        return Err(mistake(range, "`repeat` takes a range of the form `start..end` or `start..=last`", help));
     };
-    Ok(Kind::Repeat { counter, start: value(start)?, end: value(end)?, body: block::braced(input)? })
+    let inclusive = matches!(limits, RangeLimits::Closed(_));
+    let range = Counted { counter, start: value(start)?, end: value(end)?, inclusive };
+    Ok(Kind::Repeat(range, block::braced(input)?))
 }
 
 pub fn build_time_loop(input: ParseStream) -> syn::Result<Kind> {

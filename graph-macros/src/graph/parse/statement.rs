@@ -70,7 +70,7 @@ fn refuse_other_keywords(input: ParseStream) -> syn::Result<()> {
     Err(mistake(&keyword, format!("a graph has no `{keyword}`"), help))
 }
 
-/// `let t = alloc::<T>(n)` or `let s = scalar(v)`.
+/// `let t = alloc::<T>(n)`, `let s = scalar(v)` or `let s = v`.
 fn declaration(input: ParseStream) -> syn::Result<Parsed> {
     input.parse::<Token![let]>()?;
     input.parse::<Option<Token![mut]>>()?;

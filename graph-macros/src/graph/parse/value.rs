@@ -62,7 +62,13 @@ fn not_a_value(expr: &Expr) -> syn::Error {
 }
 
 fn is_math(name: &Ident, operands: usize) -> bool {
-    matches!((name.to_string().as_str(), operands), ("sqrt" | "abs", 1) | ("min" | "max", 2))
+    match name.to_string().as_str() {
+        "abs" | "sqrt" | "exp" | "ln" | "sin" | "cos" | "tanh" | "floor" | "ceil" | "round" => operands == 1,
+        "is_nan" | "is_finite" => operands == 1,
+        "min" | "max" | "powf" | "powi" => operands == 2,
+        "clamp" => operands == 3,
+        _ => false,
+    }
 }
 
 fn math<'a>(function: &Ident, operands: impl IntoIterator<Item = &'a Expr>) -> syn::Result<Form> {

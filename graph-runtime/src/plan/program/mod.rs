@@ -35,6 +35,8 @@ use crate::term::Slot;
 /// The number of lanes, which fixes the order of every reduction.
 pub(crate) const LANES: u64 = 1 << 18;
 pub(crate) const WARP: u64 = 32;
+/// Kernels count on every buffer, entry of a table and part of shared memory starting at a multiple of this.
+pub(crate) const ALIGNMENT: u64 = 32;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) struct Program {

@@ -20,7 +20,7 @@ pub(super) fn swaps(steps: &mut Vec<Step>, slots: &mut Slots, private: &dyn Fn(S
     // For each pair that must be put back, a selector that is 0 while its names are exchanged.
     let mut restores = HashMap::new();
     for (pair, _) in pairs.iter().filter(|(pair, _)| !pair.iter().all(|&slot| private(slot))) {
-        restores.insert(*pair, slots.add(SlotInfo { ty: Type::U32, len: 1, ..slots.info(pair[0]) }, Home::Uniform));
+        restores.insert(*pair, slots.add(SlotInfo::scalar(Type::U32, "exchanged"), Home::Uniform));
     }
     let one = Term::integer(Type::U32, 1);
     expand(steps, &mut |step, out| {
@@ -50,7 +50,11 @@ pub(super) fn swaps(steps: &mut Vec<Step>, slots: &mut Slots, private: &dyn Fn(S
             let site = swap.site;
             steps.insert(0, Step::Assign(Assign::scalar(site, parity, one.clone())));
             let restore = vec![Step::Pass(Pass::new(vec![swap])), Step::Rename(pair)];
-            steps.push(Step::Branch { site, selector: Term::scalar(Type::U32, parity), arms: vec![restore] });
+            steps.push(Step::Branch {
+                site: site.moving(),
+                selector: Term::scalar(Type::U32, parity),
+                arms: vec![restore],
+            });
         }
     }
 }

@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use indexmap::{IndexMap, IndexSet};
 
 use super::{Step, accesses, rename_all, table};
-use crate::checked::{Assign, Origin, SlotInfo};
+use crate::checked::{Assign, SlotInfo};
 use crate::plan::{Home, Slots, cost};
 use crate::term::{Binary, Comparison, Slot, Term, Type};
 
@@ -72,8 +72,7 @@ impl Roller<'_> {
             return None;
         }
 
-        let counter =
-            self.slots.add(SlotInfo { ty: Type::U32, len: 1, origin: Origin::Temporary, label: None }, Home::Uniform);
+        let counter = self.slots.add(SlotInfo::scalar(Type::U32, "row"), Home::Uniform);
         let (count, number) = (Term::scalar(Type::U32, counter), |number| Term::integer(Type::U32, number));
         let set = |value| Step::Assign(Assign::scalar(site, counter, value));
         let mut body = [first, &[set(count.clone().binary(Binary::Add, number(1)))]].concat();

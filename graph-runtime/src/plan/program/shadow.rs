@@ -6,7 +6,7 @@
 use std::collections::HashSet;
 
 use super::{Pass, Step, copy, passes, walk_mut};
-use crate::checked::{Call, Operand, View, Work};
+use crate::checked::{Call, Operand, SlotInfo, View, Work};
 use crate::plan::stage::independent;
 use crate::plan::swaps::whole_swap;
 use crate::plan::{Home, Slots, cost};
@@ -49,7 +49,7 @@ fn overwritten(first: &Pass, second: &Pass, slots: &Slots) -> Option<Slot> {
 /// Moves the calls of `second` into `first` and leaves a swap in their place, if nothing else keeps them apart.
 fn join(first: &mut Pass, second: &mut Pass, slot: Slot, slots: &mut Slots) -> bool {
     let (info, site) = (slots.info(slot), second.calls[0].site);
-    let shadow = slots.add(info, Home::Nowhere);
+    let shadow = slots.add(SlotInfo { label: Some("shadow"), ..info }, Home::Nowhere);
     let [buffer, spare] = [slot, shadow].map(|it| View::fixed(it, 0..info.len));
     let mut moved = second.calls.clone();
     moved.iter_mut().for_each(|call| call.rename(&|it| if it == slot { shadow } else { it }));

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use indexmap::IndexMap;
 
-use super::{Pass, Step, accesses, copy, has_loop, passes, rename_all};
+use super::{ALIGNMENT, Pass, Step, accesses, copy, has_loop, passes, rename_all};
 use crate::Abilities;
 use crate::checked::{Operand, Origin, View};
 use crate::plan::swaps::whole_swap;
@@ -36,8 +36,9 @@ pub(super) fn buffers(steps: &mut Vec<Step>, slots: &mut Slots, abilities: Abili
     for slot in wanted {
         let info = slots.info(slot);
         let in_memory = matches!(slots.home(slot), Home::Bound | Home::Nowhere) && info.origin != Origin::Pinned;
-        if in_memory && info.len > 0 && info.bytes().next_multiple_of(32) <= room && !copies.contains_key(&slot) {
-            room -= info.bytes().next_multiple_of(32);
+        if in_memory && info.len > 0 && info.bytes().next_multiple_of(ALIGNMENT) <= room && !copies.contains_key(&slot)
+        {
+            room -= info.bytes().next_multiple_of(ALIGNMENT);
             copies.insert(slot, slots.add(info, Home::Shared));
         }
     }

@@ -4,7 +4,7 @@ use super::Pass;
 use crate::checked::{Access, Assign, Call, Operand, View};
 use crate::plan::{Condition, Slots};
 use crate::site::Site;
-use crate::term::{Slot, Term};
+use crate::term::{Form, Slot, Term};
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) enum Step {
@@ -125,17 +125,21 @@ impl Step {
         }
     }
 
-    /// Its terms, without those of the steps inside it.
+    /// Its terms that are not constants, without those of the steps inside it.
     pub fn terms(&self) -> Vec<&Term> {
+        let mut terms = Vec::new();
+        let mut add = |term| terms.extend(Some(term).filter(|term: &&Term| !matches!(*term.form, Form::Constant(_))));
         match self {
-            Self::Pass(pass) => pass.calls.iter().flat_map(Call::terms).collect(),
-            Self::Assign(assign) => vec![&assign.index, &assign.value],
-            Self::Branch { selector, .. } | Self::Decide { selector, .. } | Self::Pick { row: selector, .. } => {
-                vec![selector]
+            Self::Pass(pass) => pass.calls.iter().flat_map(Call::terms).for_each(add),
+            Self::Assign(Assign { index: a, value: b, .. }) | Self::Loop { enter: a, again: b, .. } => {
+                [a, b].into_iter().for_each(add)
             }
-            Self::Loop { enter, again, .. } => vec![enter, again],
-            Self::Sync(_) | Self::Rename(_) | Self::Fetch(_) | Self::Wait | Self::Stamp { .. } => Vec::new(),
+            Self::Branch { selector, .. } | Self::Decide { selector, .. } | Self::Pick { row: selector, .. } => {
+                add(selector)
+            }
+            Self::Sync(_) | Self::Rename(_) | Self::Fetch(_) | Self::Wait | Self::Stamp { .. } => {}
         }
+        terms
     }
 
     /// What it touches, without the steps inside it.

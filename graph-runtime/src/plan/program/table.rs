@@ -6,15 +6,12 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use super::Step;
 use super::roll::Uses;
-use crate::checked::{Operand, Origin, SlotInfo, View};
+use super::{ALIGNMENT, Step};
+use crate::checked::{Operand, SlotInfo, View};
 use crate::plan::{Home, Slots};
 use crate::site::Site;
 use crate::term::{Bits, Form, Slot, Term};
-
-/// The alignment of a buffer, which an entry needs too.
-const ALIGNMENT: u64 = 32;
 
 /// What some operands are in each iteration.
 pub(super) struct Column {
@@ -103,9 +100,7 @@ pub(super) fn apply(body: &mut Vec<Step>, columns: Vec<Column>, row: Term, slots
     let mut picked = Vec::new();
     for Column { positions, mut entries } in columns {
         let slot = match &entries[0] {
-            Operand::Value(term) => {
-                slots.add(SlotInfo { ty: term.ty, len: 1, origin: Origin::Temporary, label: None }, Home::Uniform)
-            }
+            Operand::Value(term) => slots.add(SlotInfo::scalar(term.ty, "constant"), Home::Uniform),
             entry => {
                 let (view, _) = entry.view().expect("an entry is a value or a view");
                 slots.add(SlotInfo { len: view.capacity(), ..slots.info(view.slot) }, Home::Picked)

@@ -1,0 +1,62 @@
+//! Planning a call for the longest that it can really be, such as one batch, and not for all of its buffers.
+
+use indexmap::IndexMap;
+
+use super::Slots;
+use crate::Rule;
+use crate::checked::{Action, Call, Node, Operand};
+use crate::term::{Comparison, Slot, Term};
+
+/// How many of the latest assignments are remembered.
+const MOST_VALUES: usize = 32;
+
+/// Terms that integer scalars are known to equal at some point.
+type Values = IndexMap<Slot, Term>;
+
+pub(super) fn bound(block: &mut [Node], slots: &Slots) {
+    visit(block, &mut Values::new(), slots);
+}
+
+/// Edges order all that conflicts, so the values are the same in every order in which the nodes can run.
+fn visit(block: &mut [Node], values: &mut Values, slots: &Slots) {
+    for node in block {
+        if let Action::Call(call) = &mut node.action {
+            shorten(call, values);
+        }
+        forget_what_changes(node, values);
+        match &mut node.action {
+            Action::Branch { arms, .. } => arms.iter_mut().for_each(|arm| visit(arm, &mut values.clone(), slots)),
+            Action::Loop { body, .. } => visit(body, &mut values.clone(), slots),
+            Action::Assign(assign) if node.enabled && !assign.sends && slots.info(assign.slot).len == 1 => {
+                if assign.value.is_integer() && !assign.value.reads(assign.slot) {
+                    values.drain(..values.len().saturating_sub(MOST_VALUES - 1));
+                    values.insert(assign.slot, assign.value.clone());
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
+fn forget_what_changes(node: &Node, values: &mut Values) {
+    let mut accesses = Vec::new();
+    if !values.is_empty() {
+        node.accesses(&mut accesses);
+    }
+    for written in accesses.into_iter().filter(|access| access.writes).map(|access| access.resource) {
+        values.retain(|&slot, value| slot != written && !value.reads(written));
+    }
+}
+
+fn shorten(call: &mut Call, values: &Values) {
+    if call.extent.len.as_word().is_some() {
+        return;
+    }
+    let elements = call.operands.iter().filter(|it| matches!(it, Operand::Element { .. })).filter_map(Operand::view);
+    let bounds = elements.map(|(view, _)| &view.len).chain([&call.extent.len]).filter_map(|len| len.most(values));
+    if let Some(most) = bounds.min().filter(|&most| most < call.extent.capacity) {
+        // Only an index that has overflowed can break this.
+        call.checks.push(call.extent.len.clone().check(Comparison::AtMost, Term::size(most), Rule::View));
+        call.extent.capacity = most;
+    }
+}
