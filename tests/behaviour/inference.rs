@@ -293,7 +293,10 @@ fn a_table_holds_values_and_the_views_that_a_loop_writes() {
             }
         }?)?;
         if it.schedule == Schedule::Optimized {
-            assert_mentions(&executable.explain(), &["cooperative", "30 times", "look up constant@registers, input, history"]);
+            assert_mentions(
+                &executable.explain(),
+                &["cooperative", "30 times", "look up constant@registers, input, history"],
+            );
         }
         executable.rebind(&inputs[7], &it.device.upload(&vec![1.0; n])?)?;
         executable.launch()?.wait()?;

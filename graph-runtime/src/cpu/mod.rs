@@ -1,8 +1,10 @@
 //! The CPU device. It runs plans, not source graphs, so that what the optimizer does is tested without a GPU.
 
 mod aligned;
+mod partial;
 mod pass;
 mod program;
+mod shaped;
 mod stack;
 mod team;
 

@@ -1,37 +1,30 @@
 //! Running a pass: in chunks of neighbouring lanes, each of which goes through every call while it is in the cache.
 
 use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU32, AtomicU64};
 
-use graph_device::abi::{self, Coordinates, Member, Reducer, Role};
+use graph_device::abi::{self, Member, Role};
 use rayon::prelude::*;
 use smallvec::SmallVec;
 
+use super::partial::{Partial, combine};
 use super::program::Crew;
 use super::team::Meet;
 use super::{Aligned, pointer, team};
 use crate::bindings::broke;
-use crate::checked::{Call, Operand, Work};
+use crate::checked::{Call, Operand, View, Work};
 use crate::device::catch_panic;
 use crate::error::Breach;
 use crate::plan::Home;
-use crate::plan::program::{LANES, Pass};
-use crate::site::Site;
+use crate::plan::program::{LANES, Pass, tally};
 use crate::term::{Bits, Form, Slot};
 use crate::{Fault, Result};
 
 /// The lanes of a chunk: a power of two, and at least the largest team.
 const CHUNK: u64 = 1024;
 /// From this many threads times calls on, chunks run in parallel.
-const PARALLEL_WORK: u64 = 1 << 16;
-
-/// The result of one reduction over some lanes.
-#[derive(Clone)]
-pub(super) struct Partial {
-    pub target: Slot,
-    pub value: Aligned,
-    reducer: Reducer,
-    site: Site,
-}
+pub(super) const PARALLEL_WORK: u64 = 1 << 16;
 
 /// An operand, once its terms have been evaluated.
 enum Prepared {
@@ -42,6 +35,12 @@ enum Prepared {
     },
     /// Memory that each chunk has for itself: the part with this number.
     Local(usize),
+    /// Counts at `address`, to which each chunk adds those in its own part when it ends.
+    Tally {
+        part: usize,
+        address: u64,
+        len: usize,
+    },
 }
 
 /// A part of a chunk's own memory.
@@ -56,7 +55,7 @@ struct Local {
 
 type Slots = SmallVec<[abi::Slot; 8]>;
 
-struct Job<'a> {
+pub(super) struct Job<'a> {
     calls: &'a [Call],
     team: usize,
     /// Those of all the calls, in order.
@@ -66,7 +65,13 @@ struct Job<'a> {
 
 /// Runs the lanes of `crew`, and returns their part of each reduction.
 pub(super) fn run(crew: &Crew, pass: &Pass) -> Result<Vec<Partial>> {
-    let job = Job::prepare(crew, &pass.calls, pass.team())?;
+    let (mut job, tallies) = (
+        Job::new(&pass.calls, pass.team()),
+        tally::views(pass, pass.threads().min(LANES) / CHUNK, &crew.launch.plan.slots),
+    );
+    for call in &pass.calls {
+        job.prepare(crew, call, &tallies).map_err(broke(call.site))?;
+    }
     let threads = pass.extent().len.word(crew).map_err(broke(pass.calls[0].site))? * pass.team();
     let share = (pass.threads().next_power_of_two().min(LANES) / crew.count).max(pass.team());
     let own = match pass.tiling {
@@ -87,79 +92,27 @@ pub(super) fn run(crew: &Crew, pass: &Pass) -> Result<Vec<Partial>> {
     }
 }
 
-/// Combines the results of neighbouring runs of lanes, all but the last of one length.
-pub(super) fn combine(parts: Vec<Vec<Partial>>) -> Result<Vec<Partial>> {
-    let total = |(at, first): (usize, &Partial)| {
-        let values: Vec<u8> = parts.iter().flat_map(|part| &part[at].value[..]).copied().collect();
-        Partial::of(
-            Aligned::holding(&values),
-            parts.len(),
-            first.value.len(),
-            (first.target, first.reducer, first.site),
-        )
-    };
-    parts.first().into_iter().flatten().enumerate().map(total).collect()
-}
-
-impl Partial {
-    fn of(
-        mut values: Aligned,
-        count: usize,
-        size: usize,
-        (target, reducer, site): (Slot, Reducer, Site),
-    ) -> Result<Self> {
-        // SAFETY: there are `count` aligned values.
-        catch_panic(|| unsafe { (reducer.fold)(values.as_mut_ptr(), count) }).map_err(broke(site))?;
-        Ok(Self { target, value: Aligned::holding(&values[..size]), reducer, site })
-    }
-}
-
-/// Runs an `unsafe` kernel.
-pub(super) fn shaped(crew: &Crew, call: &Call) -> Result<()> {
-    let (Work::Kernel(kernel), Some(shape)) = (call.work, &call.shape) else {
-        unreachable!("only kernels have shapes")
-    };
-    let dimensions = crew.launch.bindings.dimensions(shape).map_err(broke(call.site))?;
-    let mut job = Job::prepare(crew, std::slice::from_ref(call), 1)?;
-    job.locals.iter_mut().for_each(|local| local.size = dimensions.shared as usize);
-    let [grid_size, block_size] = [dimensions.grid, dimensions.block].map(|axes| axes.map(|it| it as usize));
-    let place = |number: usize, [x, y, _]: [usize; 3]| [number % x, number / x % y, number / (x * y)];
-    let (blocks, threads): (usize, usize) = (grid_size.iter().product(), block_size.iter().product());
-    let meets = crate::image::body(kernel, None)?.meets();
-    let run_block = |block| {
-        let (mut locals, mut slots) = (job.allocate(0), Slots::new());
-        job.point(&mut slots, &job.operands, &mut locals, 0);
-        let block = place(block, grid_size);
-        let coordinates = |rank| Coordinates { thread: place(rank, block_size), block, block_size, grid_size };
-        // SAFETY: the slots are as the kernel's parameters describe, and its author answers for the rest.
-        let along_x = |count, member: &Member| unsafe { (kernel.run)(&slots, 0..count, member) };
-        if meets {
-            let thread = |rank, meet: Meet| along_x(1, &Member { rank, coordinates: coordinates(rank), meet });
-            return team::run(threads, team::Exits::Freely, &thread);
-        }
-        for rank in (0..threads).step_by(block_size[0].max(1)) {
-            let meet = &|_| panic!("the kernel waits for other threads on the host, but not on a GPU");
-            along_x(block_size[0], &Member { rank, coordinates: coordinates(rank), meet });
-        }
-        Ok(())
-    };
-    let each = if meets { 1 } else { PARALLEL_WORK as usize / threads.max(1) };
-    let run = |first: usize| catch_panic(|| (first..blocks.min(first + each)).try_for_each(run_block)).flatten();
-    if blocks <= each { run(0) } else { (0..blocks).into_par_iter().step_by(each).try_for_each(run) }
-        .map_err(broke(call.site))
-}
-
 impl<'a> Job<'a> {
-    fn prepare(crew: &Crew, calls: &'a [Call], team: u64) -> Result<Self> {
-        let mut job = Self { calls, team: team as usize, operands: SmallVec::new(), locals: SmallVec::new() };
-        job.operands.reserve(calls.iter().map(|call| call.operands.len()).sum());
-        for call in calls {
-            job.prepare_call(crew, call).map_err(broke(call.site))?;
-        }
+    fn new(calls: &'a [Call], team: u64) -> Self {
+        Self { calls, team: team as usize, operands: SmallVec::new(), locals: SmallVec::new() }
+    }
+
+    /// For an `unsafe` kernel, each of whose blocks has `shared` bytes.
+    pub fn of_shaped(crew: &Crew, call: &'a Call, shared: usize) -> Result<Self> {
+        let mut job = Self::new(std::slice::from_ref(call), 1);
+        job.prepare(crew, call, &[]).map_err(broke(call.site))?;
+        job.locals.iter_mut().for_each(|local| local.size = shared);
         Ok(job)
     }
 
-    fn prepare_call(&mut self, crew: &Crew, call: &Call) -> Result<(), Breach> {
+    /// The slots of its only call, from its first thread on.
+    pub fn slots(&self, locals: &mut [Aligned]) -> Slots {
+        let mut slots = Slots::new();
+        self.point(&mut slots, &self.operands, locals, 0);
+        slots
+    }
+
+    fn prepare(&mut self, crew: &Crew, call: &Call, tallies: &[&View]) -> Result<(), Breach> {
         let slots = &crew.launch.plan.slots;
         call.checks.iter().try_for_each(|check| check.word(crew).map(drop))?;
         for (number, operand) in call.operands.iter().enumerate() {
@@ -183,7 +136,17 @@ impl<'a> Job<'a> {
                         Operand::Slice { .. } => view.len.word(crew)?,
                         _ => slots.size(view.slot),
                     };
-                    Prepared::Memory { address, len: len as usize }
+                    match (operand, len as usize) {
+                        (Operand::Slice { .. }, len @ 1..) if tallies.contains(&view) => {
+                            self.locals.push(Local {
+                                slot: None,
+                                size: len * slots.size(view.slot) as usize,
+                                lanes_each: None,
+                            });
+                            Prepared::Tally { part: self.locals.len() - 1, address, len }
+                        }
+                        (_, len) => Prepared::Memory { address, len },
+                    }
                 }
                 (Operand::Supplied, Work::Kernel(kernel))
                     if !matches!(kernel.parameters[number].role, Role::Index | Role::Warp) =>
@@ -206,7 +169,7 @@ impl<'a> Job<'a> {
         ))
     }
 
-    fn allocate(&self, lanes: usize) -> SmallVec<[Aligned; 4]> {
+    pub fn allocate(&self, lanes: usize) -> SmallVec<[Aligned; 4]> {
         self.locals
             .iter()
             .map(|local| Aligned::zeros(local.size * local.lanes_each.map_or(1, |each| (lanes / each).max(1))))
@@ -218,6 +181,7 @@ impl<'a> Job<'a> {
         let slot = |operand: &Prepared| match *operand {
             Prepared::Value(ref bits) => abi::Slot { address: bits.as_ptr().cast_mut(), len: bits.len() },
             Prepared::Memory { address, len } => abi::Slot { address: pointer(address), len },
+            Prepared::Tally { part, len, .. } => abi::Slot { address: locals[part].as_mut_ptr(), len },
             Prepared::Local(number) => {
                 let Local { size, lanes_each, .. } = self.locals[number];
                 abi::Slot {
@@ -259,6 +223,12 @@ impl<'a> Job<'a> {
             Ok(())
         });
         rounds.flatten().map_err(broke(current.site))?;
+        for operand in &self.operands {
+            if let Prepared::Tally { part, address, len } = *operand {
+                // SAFETY: the view was checked, and the pass touches it only with atomics.
+                unsafe { hand_on(&locals[part], pointer(address), len) };
+            }
+        }
         let total = |(local, about): (usize, _)| {
             Partial::of(std::mem::take(&mut locals[local]), width, self.locals[local].size, about)
         };
@@ -291,6 +261,23 @@ unsafe fn run_call(call: &Call, slots: &[abi::Slot], elements: Range<usize>) -> 
         }
     }
     Ok(())
+}
+
+/// Adds `len` integers of 4 or 8 bytes to their totals.
+///
+/// # Safety
+/// That many are at `totals`, and any other thread that uses them does so atomically.
+unsafe fn hand_on(counts: &[u8], totals: *mut u8, len: usize) {
+    let size = counts.len() / len;
+    for (at, count) in counts.chunks(size).map(|bytes| Bits::new(bytes).word()).enumerate().filter(|it| it.1 != 0) {
+        // SAFETY: passed on from the caller.
+        unsafe {
+            match size {
+                4 => _ = AtomicU32::from_ptr(totals.cast::<u32>().add(at)).fetch_add(count as u32, Relaxed),
+                _ => _ = AtomicU64::from_ptr(totals.cast::<u64>().add(at)).fetch_add(count, Relaxed),
+            }
+        }
+    }
 }
 
 /// Repeats `pattern` over `len` bytes, a multiple of its length.

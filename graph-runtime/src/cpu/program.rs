@@ -10,8 +10,8 @@ use std::time::Instant;
 use corosensei::{Coroutine, CoroutineResult};
 use smallvec::SmallVec;
 
-use super::pass::{self, Partial};
-use super::{Aligned, Launch, pointer};
+use super::partial::{self, Partial};
+use super::{Aligned, Launch, pass, pointer, shaped};
 use crate::bindings::broke;
 use crate::checked::{Assign, Operand, View};
 use crate::plan::Home;
@@ -48,7 +48,7 @@ pub(super) fn run(
     let conditions = Cell::from_mut(conditions).as_slice_of_cells();
     let crew = || Crew::new(launch, conditions, 0, 1);
     match random {
-        _ if let Some(call) = program.shaped() => pass::shaped(&crew(), call),
+        _ if let Some(call) = program.shaped() => shaped::run(&crew(), call),
         Some(random) if count > 1 => shuffled(launch, program, conditions, count, random),
         _ => crew().steps(&program.steps, &|partials| (partials, true)),
     }
@@ -90,7 +90,7 @@ fn shuffled(
         }
         crews.retain(|(_, crew)| !crew.done());
         arrivals.sort_by_key(|(number, _)| *number);
-        totals = pass::combine(arrivals.into_iter().map(|(_, partials)| partials).collect())?;
+        totals = partial::combine(arrivals.into_iter().map(|(_, partials)| partials).collect())?;
         if program.scope == Scope::LastBlock
             && let Some(last) = crews.pop()
         {

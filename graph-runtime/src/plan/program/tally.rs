@@ -11,16 +11,16 @@ const MOST_BYTES: u64 = 16 << 10;
 
 /// The tallies of `pass` in which each of several `blocks` has more to count than to hand on.
 pub(crate) fn views<'a>(pass: &'a Pass, blocks: u64, slots: &Slots) -> Vec<&'a View> {
+    if blocks < 2 {
+        return Vec::new();
+    }
     let tally = |call: &'a Call, parameter: usize| {
         let (Work::Kernel(kernel), Operand::Slice { view, writes: true }) = (call.work, &call.operands[parameter])
         else {
             return None;
         };
         let (len, size) = (view.capacity(), slots.size(view.slot));
-        let pays = blocks > 1
-            && pass.team() == 1
-            && (1..=MOST_BYTES).contains(&(len * size))
-            && 2 * len * blocks <= pass.threads();
+        let pays = pass.team() == 1 && (1..=MOST_BYTES).contains(&(len * size)) && 2 * len * blocks <= pass.threads();
         (pays && image::body(kernel, None).is_ok_and(|body| body.only_adds_to(parameter, size))).then_some(view)
     };
     pass.calls.iter().flat_map(|call| (0..call.operands.len()).filter_map(move |at| tally(call, at))).collect()
