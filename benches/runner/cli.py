@@ -13,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
-from . import ours, reports, tables, targets
+from . import builds, ours, reports, tables, targets
 from .agreement import disagreements
 from .peers import PEERS
 from .suite import CASES, GROUPS, SYSTEMS, WORKLOADS, Case, Failure, Row, parse_size
@@ -46,6 +46,7 @@ def arguments() -> argparse.Namespace:
     add("--bin", type=Path, help="the Rust binary (default: build it with cargo)")
     add("--out", type=Path, default=Path("results.json"), help="the results file (default: %(default)s)")
     add("--plot", type=Path, metavar="IMAGE", help="measure nothing, and draw the results file")
+    add("--builds", action="store_true", help="measure only compile times, beside a project on plain cudarc")
     return parser.parse_args()
 
 
@@ -113,6 +114,8 @@ def main() -> int:
             from . import plot
 
             plot.draw(json.loads(options.out.read_text()), options.plot)
+        elif options.builds:
+            tables.show("Seconds for cargo build", builds.measure())
         else:
             measure(options, failures)
     sys.stdout.flush()
