@@ -3,12 +3,12 @@
 #![allow(dead_code, reason = "each example uses only part of this")]
 
 use std::io::Write;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use cuda_graph::prelude::*;
 use serde_json::Value;
-use std::path::PathBuf;
 
 /// The options of every example.
 #[derive(clap::Args)]

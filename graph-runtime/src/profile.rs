@@ -55,10 +55,10 @@ struct TraceEvent<'a> {
 
 impl ProfileRow {
     fn new(activity: &Activity) -> Self {
+        let titles = |sites: &[Site]| sites.iter().map(|it| it.title()).collect::<Vec<_>>().join(", ");
         let (name, sites) = match activity {
-            Activity::Statements(sites) => {
-                (sites.iter().map(|it| it.title()).collect::<Vec<_>>().join(", "), sites.clone())
-            }
+            Activity::Statements(sites) => (titles(sites), sites.clone()),
+            Activity::Awaiting(sites) => (format!("barrier, waiting for {}", titles(sites)), sites.clone()),
             Activity::Overhead(kind, site) => (format!("{kind} before {}", site.title()), vec![*site]),
         };
         Self { name, sites, runs: 0, total: Duration::ZERO }

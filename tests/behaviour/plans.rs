@@ -132,3 +132,28 @@ fn thousands_of_tiny_views_make_no_huge_kernel() -> Result<()> {
     assert!(longest < Some(40_000), "{longest:?}");
     Ok(())
 }
+
+#[test]
+fn small_passes_beside_a_large_one_get_blocks_of_their_own_and_keep_their_sums() {
+    crate::setup::each(|it| {
+        let values = [700, 1500, 60_000].map(|len| crate::setup::noise(len, 5));
+        let [mut a, mut b, mut large] = [0, 1, 2].map(|at| it.device.upload(&values[at]).unwrap());
+        let (mut first, mut second) = (it.device.scalar(0.0)?, it.device.scalar(0.0)?);
+        let graph = cuda_graph! {
+            repeat _ in 0..3 {
+                affine(2.0, 0.0, &mut a);
+                affine(2.0, 0.0, &mut b);
+                sum(&a, &mut first);
+                sum(&b, &mut second);
+                affine(0.5, first + second, &mut large);
+            }
+        }?;
+        let ptx = graph.ptx(cuda_graph::Abilities::H100, Schedule::Optimized)?.concat();
+        assert_mentions(&ptx, &["xor.b32 %xw"]);
+        let profile = it.instantiate(&graph)?.profile()?.to_string();
+        assert_eq!(profile.contains("waiting for affine, sum"), it.schedule == Schedule::Optimized, "{profile}");
+        let sums = [0, 1].map(|at| 8.0 * crate::setup::ordered_sum(values[at].iter().copied()));
+        assert_eq!([first.get()?, second.get()?], sums);
+        Ok(())
+    });
+}

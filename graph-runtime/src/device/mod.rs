@@ -9,11 +9,11 @@ use std::sync::Arc;
 
 pub use abilities::{Abilities, Feature};
 pub(crate) use closures::{catch_panic, outside_closures, refuse_in_closure, run_closure};
+use cudarc::driver::CudaStream;
 pub(crate) use queue::{Queue, Turn};
 
 use crate::cuda::Gpu;
 use crate::{Error, Result};
-use cudarc::driver::CudaStream;
 
 /// A GPU or the CPU, with one ordered queue for launches and for the host's reads and writes.
 ///

@@ -1,13 +1,14 @@
 //! Launching, waiting and cancelling.
 
-use crate::device::refuse_in_closure;
 use std::pin::Pin;
 use std::sync::{Arc, Weak};
 
+use graph_device::Value;
+
 use super::Executable;
+use crate::device::refuse_in_closure;
 use crate::health::Health;
 use crate::{Receiver, Result};
-use graph_device::Value;
 
 /// A launch that has been queued. Drop it to queue more: a failure is then returned by the next `launch`, `wait` or
 /// read of a buffer.

@@ -52,9 +52,7 @@ impl<'a> Ranges<'a> {
 
         match (&*code.operation, &*code.qualifiers) {
             ("cvt", ".rn.f32.u32" | ".rn.f32.u64") => single(source as f32),
-
             ("rcp", ".rn.f32") => single(1.0 / f32::from_bits(source as u32)),
-
             ("sqrt", ".rn.f32") => single(f32::from_bits(source as u32).sqrt()),
             _ => None,
         }

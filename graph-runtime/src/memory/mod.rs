@@ -11,13 +11,13 @@ mod scalar;
 
 use std::sync::Arc;
 
-pub use self::cudarc::Refused;
 pub(crate) use allocation::{Allocation, Space};
 pub use buffer::Buffer;
 use graph_device::Value;
 pub use host_buffer::HostBuffer;
 pub use scalar::Scalar;
 
+pub use self::cudarc::Refused;
 use crate::channel::Outlet;
 use crate::term::Type;
 use crate::{Device, Error, Result};

@@ -19,6 +19,8 @@ pub(crate) const MARK_BITS: u32 = 16;
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) enum Activity {
     Statements(Vec<Site>),
+    /// A barrier, before which only other blocks than the one that stamps may have had these statements' elements.
+    Awaiting(Vec<Site>),
     /// The kernel's own work before this statement.
     Overhead(&'static str, Site),
 }
@@ -95,7 +97,8 @@ impl Stamper<'_> {
 
     fn inside(&mut self, program: &mut Program, site: Site) {
         let mut logged = Logged { activities: Vec::new(), log: self.log(), ends: None };
-        mark(&mut program.steps, site, &mut logged);
+        let least_for_all = if program.scope == Scope::Grid { program.blocks * program.threads } else { 0 };
+        Marker { site, logged: &mut logged, least_for_all, elsewhere: Vec::new() }.mark(&mut program.steps);
         program.steps.push(Step::Stamp { log: logged.log.clone(), mark: logged.activities.len() as u64 });
         self.logged.push(logged);
     }
@@ -106,23 +109,41 @@ fn alone(site: Site, after: Vec<usize>, log: &View) -> Node {
     Node::new(site, after, Task::Kernel(program))
 }
 
-/// Scalar work counts with the step before it, if there is one.
-fn mark(steps: &mut Vec<Step>, site: Site, logged: &mut Logged) {
-    let mut rest = std::mem::take(steps).into_iter();
-    while let Some(mut step) = rest.next() {
-        let next = || rest.as_slice().iter().find_map(Step::pass).map_or(site, |pass| pass.calls[0].site);
-        let activity = match &step {
-            Step::Pass(_) => Some(Activity::Statements(statements(std::slice::from_ref(&step)))),
-            Step::Sync(_) => Some(Activity::Overhead("barrier", next())),
-            Step::Fetch(_) => Some(Activity::Overhead("fetch", next())),
-            Step::Wait => Some(Activity::Overhead("wait", next())),
-            _ => logged.activities.is_empty().then(|| Activity::Overhead("scalar work", next())),
-        };
-        if let Some(activity) = activity {
-            steps.push(Step::Stamp { log: logged.log.clone(), mark: logged.activities.len() as u64 });
-            logged.activities.push(activity);
+/// Stamps the steps of one kernel.
+struct Marker<'a> {
+    site: Site,
+    logged: &'a mut Logged,
+    /// A pass with fewer threads than this leaves some blocks idle.
+    least_for_all: u64,
+    /// The statements of such passes since the last barrier.
+    elsewhere: Vec<Site>,
+}
+
+impl Marker<'_> {
+    /// Scalar work counts with the step before it, if there is one.
+    fn mark(&mut self, steps: &mut Vec<Step>) {
+        let (mut rest, site) = (std::mem::take(steps).into_iter(), self.site);
+        while let Some(mut step) = rest.next() {
+            let next = || rest.as_slice().iter().find_map(Step::pass).map_or(site, |pass| pass.calls[0].site);
+            let activity = match &step {
+                Step::Pass(pass) => {
+                    let sites = statements(std::slice::from_ref(&step));
+                    let is_partial = pass.tiling.is_some() && pass.threads() < self.least_for_all;
+                    self.elsewhere.extend(sites.iter().filter(|site| is_partial && !site.is_move()));
+                    Some(Activity::Statements(sites))
+                }
+                Step::Sync(_) if self.elsewhere.is_empty() => Some(Activity::Overhead("barrier", next())),
+                Step::Sync(_) => Some(Activity::Awaiting(Site::written(self.elsewhere.drain(..)))),
+                Step::Fetch(_) => Some(Activity::Overhead("fetch", next())),
+                Step::Wait => Some(Activity::Overhead("wait", next())),
+                _ => self.logged.activities.is_empty().then(|| Activity::Overhead("scalar work", next())),
+            };
+            if let Some(activity) = activity {
+                steps.push(Step::Stamp { log: self.logged.log.clone(), mark: self.logged.activities.len() as u64 });
+                self.logged.activities.push(activity);
+            }
+            step.blocks_mut().iter_mut().for_each(|block| self.mark(block));
+            steps.push(step);
         }
-        step.blocks_mut().iter_mut().for_each(|block| mark(block, site, logged));
-        steps.push(step);
     }
 }

@@ -101,6 +101,9 @@ impl<'a> Emitter<'a> {
             _ if tiling.is_reversed && is_alone => {
                 self.code.compute(4, "sub.u32", format_args!("{}, {}", self.program.blocks - 1, self.block))
             }
+            _ if tiling.first_block > 0 => {
+                self.code.compute(4, "xor.b32", format_args!("{}, {}", self.block, tiling.first_block))
+            }
             _ => self.block,
         }
     }

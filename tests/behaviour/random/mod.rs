@@ -8,15 +8,15 @@ mod generate;
 mod model;
 mod syntax;
 
+use build::Memory;
 use cuda_graph::prelude::*;
 use cuda_graph::{Abilities, Result};
+use model::State;
 use proptest::prelude::*;
 use proptest::test_runner::{RngSeed, TestRunner};
+use syntax::Statement;
 
 use crate::setup::{Setup, each_of, noise};
-use build::Memory;
-use model::State;
-use syntax::Statement;
 
 #[derive(Clone, Debug)]
 struct Case {

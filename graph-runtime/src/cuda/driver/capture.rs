@@ -11,7 +11,6 @@ use parking_lot::{Mutex, MutexGuard};
 use super::gpu::{Stream, named};
 use super::{DriverGraph, Gpu, call, output};
 use crate::device::{catch_panic, refuse_in_closure, run_closure};
-
 use crate::site::Site;
 use crate::{Error, Result};
 

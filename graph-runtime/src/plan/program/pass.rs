@@ -1,10 +1,10 @@
 //! Passes, and how their elements are spread over a kernel's threads.
 
 use graph_device::abi::Role;
+use indexmap::IndexSet;
 
 use crate::checked::{Call, Extent, Operand, View, Work};
 use crate::term::Slot;
-use indexmap::IndexSet;
 
 /// Calls of one extent, which each element goes through in order.
 ///
@@ -31,11 +31,20 @@ pub(crate) struct Tiling {
     pub is_reversed: bool,
     /// Whether each block takes all of the elements, as if it were the only one.
     pub is_in_every_block: bool,
+    /// The block that has the first lanes. Block `b` has those that `b ^ first_block` otherwise would.
+    pub first_block: u64,
 }
 
 impl Tiling {
-    pub const PLAIN: Self =
-        Self { width: 1, groups: 1, depth: 1, is_packed: false, is_reversed: false, is_in_every_block: false };
+    pub const PLAIN: Self = Self {
+        width: 1,
+        groups: 1,
+        depth: 1,
+        is_packed: false,
+        is_reversed: false,
+        is_in_every_block: false,
+        first_block: 0,
+    };
 
     /// How many runs of lanes a block has next to each other.
     pub fn runs(self) -> u64 {

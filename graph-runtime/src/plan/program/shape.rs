@@ -82,6 +82,9 @@ pub(super) fn choose(
             pass.tiling = own.next().map(|own| classes[&(pass.threads(), pass.team())].tiling(own, present));
         }
     });
+    if program.scope == Scope::Grid && program.blocks.is_power_of_two() {
+        spread(&mut program);
+    }
     if let Some(mut pass) = repeated {
         let class = Class::of(&pass, slots);
         pass.tiling = Some(Tiling { is_in_every_block: true, ..class.tiling(class, program.threads) });
@@ -90,6 +93,25 @@ pub(super) fn choose(
         program.steps.insert(loads, Step::Pass(pass));
     }
     program
+}
+
+/// Gives small passes of different lengths different blocks, so that those between two barriers run side by side.
+///
+/// This only exchanges the two sides of some of a reduction's combinations, which commute.
+fn spread(program: &mut Program) {
+    let (blocks, threads) = (program.blocks, program.threads);
+    let (mut firsts, mut taken) = (HashMap::new(), 0_u64);
+    walk_mut(&mut program.steps, &mut |step| {
+        let Step::Pass(pass) = step else { return };
+        let (len, is_plain) = (pass.threads(), pass.team() == 1);
+        let needed = len.div_ceil(threads).next_power_of_two();
+        if let Some(tiling) = pass.tiling.as_mut().filter(|_| is_plain && needed < blocks) {
+            tiling.first_block = *firsts.entry(len).or_insert_with(|| {
+                taken = taken.next_multiple_of(needed) + needed;
+                (taken - needed) % blocks
+            });
+        }
+    });
 }
 
 /// What decides a kernel's numbers of blocks and threads.
