@@ -1,4 +1,7 @@
 //! GPU workflows written inline in Rust, checked at compile time, fused and run as CUDA graphs.
+//!
+//! Make [`Buffer`]s on a [`Device`], describe the work with [`cuda_graph!`], [instantiate](Graph::instantiate) the
+//! [`Graph`], and [launch](Executable::launch) it. [`kernels`] has the stock kernels.
 
 #[doc(inline)]
 pub use device_kernels as kernels;
@@ -16,7 +19,7 @@ pub mod prelude {
 }
 
 #[cfg(doctest)]
-#[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/recipes.md")]
 #[doc = include_str!("../docs/inspecting.md")]
 #[doc = include_str!("../docs/updates.md")]
 #[doc = include_str!("../docs/capture.md")]

@@ -52,3 +52,7 @@ pub fn build() {
         script::run(&ptx);
     }
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/toolchain.md")]
+struct Manual;

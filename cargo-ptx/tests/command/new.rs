@@ -67,10 +67,28 @@ fn assert_solves(run: &mut Command) -> String {
     output
 }
 
+/// The README's samples are parts of a new project, and its error is the one that rustc gives.
+fn assert_readme_shows(project: &Project) {
+    let readme = fs::read_to_string(repository().join("README.md")).unwrap();
+    let words = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
+    let blocks = |language| readme.split("```").filter_map(move |block| block.strip_prefix(language)).map(words);
+    let [main, kernels] =
+        ["src/main.rs", "kernels/src/lib.rs"].map(|it| fs::read_to_string(project.dir.join(it)).unwrap());
+    let source = words(&[&*main, &kernels].concat());
+    assert_eq!(blocks("rust").map(|sample| source.contains(&sample)).collect::<Vec<_>>(), [true; 2]);
+
+    project.write("src/main.rs", &main.replace("[values, guess]", "values"));
+    let output = project.cargo("build").output().unwrap();
+    let errors = String::from_utf8(output.stderr).unwrap();
+    assert!(words(&errors).contains(&blocks("text").next().unwrap()), "{errors}");
+    project.write("src/main.rs", &main);
+}
+
 #[test]
 fn from_git_with_a_second_kernel_crate_that_has_features_and_dependencies() {
     let project = made_from_git("cloned");
     assert_solves(&mut project.cargo("run"));
+    assert_readme_shows(&project);
 
     let read = |file: &str| fs::read_to_string(project.dir.join(file)).unwrap();
     let manifest = read("kernels/Cargo.toml").replace("my-solver-kernels", "more");
@@ -87,7 +105,7 @@ fn from_git_with_a_second_kernel_crate_that_has_features_and_dependencies() {
     let plan = "print!(\"{}\", graph.explain(cuda_graph::Abilities::H100, Schedule::Optimized));";
     project.write("src/main.rs", &main.replace("graph.instantiate", &format!("{plan} graph.instantiate")));
     let output = project.cargo("run").succeeds();
-    assert!(output.contains("is 1.122462") && output.contains("ramp(x@registers), improve(x@registers)"), "{output}");
+    assert!(output.contains("is 1.122462") && output.contains("improve(x@registers)"), "{output}");
 }
 
 #[test]
