@@ -11,6 +11,16 @@ macro_rules! functions {
     )*};
 }
 
+#[kernel(f32, f64)]
+pub fn at_least<T: Float>(x: T, low: T, result: &mut T) {
+    *result = if x < low { low } else { x };
+}
+
+#[kernel(f32, f64)]
+pub fn at_most<T: Float>(x: T, high: T, result: &mut T) {
+    *result = if x > high { high } else { x };
+}
+
 functions! {
     exp();
     ln();

@@ -8,7 +8,8 @@ use crate::abi::Encoding;
 /// What a scalar or a by-value argument can hold: any [`Pod`] type, and `bool`.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not plain data that a device can hold",
-    note = "use a number, a `bool`, an array of numbers, or a `#[repr(C)]` struct that derives `Pod`"
+    note = "use a number, a `bool`, an array of numbers, or a `#[repr(C)]` struct that derives `Pod`",
+    note = "in a graph's expression, code in braces runs on the host: `{{ value.method() }}`"
 )]
 pub trait Value: NoUninit + Zeroable + Send + Sync {}
 

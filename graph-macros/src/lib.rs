@@ -2,6 +2,7 @@
 
 mod graph;
 mod kernel;
+mod report;
 
 /// Describes a workflow of kernels, copies and control flow, and evaluates to a `Result<Graph, Error>`.
 ///

@@ -2,6 +2,11 @@
 
 use std::fmt::Write;
 
+/// The colours of the boxes around a body, a choice between bodies, and a kernel.
+pub(crate) const BODY: &str = "#e8f0fa";
+pub(crate) const CHOICE: &str = "#fdf3dc";
+pub(crate) const KERNEL: &str = "#e3f3e1";
+
 /// A directed graph, whose nodes and clusters are numbered as they are added.
 pub(crate) struct Dot {
     text: String,
@@ -71,6 +76,16 @@ impl Dot {
         let ends = fill(self).unwrap_or_else(|| [self.node(&[], "shape=point style=invis"); 2]);
         self.text += "}\n";
         ends.map(|shape| Shape { cluster: Some(cluster), ..shape })
+    }
+
+    /// A box for each of `arms`, side by side. Returns the shapes of the first.
+    pub fn arms<'a, T: 'a>(
+        &mut self,
+        arms: impl IntoIterator<Item = (&'a str, &'a T)>,
+        mut draw: impl FnMut(&mut Self, &T) -> Option<[Shape; 2]>,
+    ) -> Option<[Shape; 2]> {
+        let boxes = arms.into_iter().map(|(heading, arm)| self.cluster(&[heading], BODY, |dot| draw(dot, arm)));
+        boxes.reduce(|first, _| first)
     }
 
     pub fn edge(&mut self, from: Shape, to: Shape, text: &str, attributes: &str) {

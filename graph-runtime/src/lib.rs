@@ -4,6 +4,7 @@
 //! schedule turns that into a plan (`plan`); and a device runs the plan: a GPU through generated kernels (`ptx`, `cuda`),
 //! or the CPU (`cpu`).
 
+mod aligned;
 mod bindings;
 mod channel;
 mod checked;

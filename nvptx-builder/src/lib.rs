@@ -28,10 +28,13 @@ mod script;
 #[cfg(not(nvptx_builder_nested))]
 mod toolchain;
 
+// For `cargo ptx`.
 #[cfg(not(nvptx_builder_nested))]
+#[doc(hidden)]
 pub use {error::Error, toolchain::Toolchain};
 
 /// The name of the file that [`build`] writes in `OUT_DIR`.
+#[doc(hidden)]
 pub const PTX_FILE: &str = "kernels.ptx";
 
 /// Compiles the package whose build script is running to `$OUT_DIR/kernels.ptx`.

@@ -63,6 +63,7 @@ fn a_batch_is_planned_for_its_own_length() {
 fn a_bound_that_only_seems_to_hold_is_not_used() {
     each(|it| {
         let (mut x, zero, unlimited) = (it.device.zeros::<u32>(LEN)?, it.device.scalar(0_usize)?, usize::MAX);
+        let below = Param::new(-1_i32);
         it.run(&cuda_graph! {
             let end = 10;
             if zero == 0 { end = 20; }
@@ -75,8 +76,10 @@ fn a_bound_that_only_seems_to_hold_is_not_used() {
             affine(1, 1, &mut x[start..end]);
             affine(1, 1, &mut x[zero..min(zero - 1, zero) + 10]);
             affine(1, 1, &mut x[..min(zero + 8, unlimited) + 2]);
+            let negative = min(below, 5);
+            affine(1, 1, &mut x[..min(negative as usize, 10)]);
         }?)?;
-        assert_eq!(x.to_vec()?[9..21], [6, 2, 2, 2, 2, 2, 2, 2, 2, 2, 2, 0]);
+        assert_eq!(x.to_vec()?[9..21], [7, 2, 2, 2, 2, 2, 2, 2, 2, 2, 2, 0]);
         Ok(())
     });
 }

@@ -74,8 +74,8 @@ macro_rules! floats {
                     [(a > b && a != b) as u8] == u8::from(a > b),
                     [a.clamp(-1.0, 0.5)] == a.clamp(-1.0, 0.5),
                     [a.is_nan() as u8 + 2 * (b.is_finite() as u8)] == (u8::from(a.is_nan()) + 2 * u8::from(b.is_finite())),
-                    [exp(a) + b.ln()] == (math::exp(a) + math::ln(b)),
-                    [a.sin() * cos(b) + a.tanh()] == (math::sin(a) * math::cos(b) + math::tanh(a)),
+                    [a.exp() + b.ln()] == (math::exp(a) + math::ln(b)),
+                    [a.sin() * b.cos() + a.tanh()] == (math::sin(a) * math::cos(b) + math::tanh(a)),
                     [a.floor() - b.ceil() + a.round()] == (a.floor() - b.ceil() + a.round()),
                     [a.powf(b)] == math::powf(a, b),
                     [a.powi(b as i32)] == math::powi(a, b as i32),
@@ -143,6 +143,27 @@ fn a_let_keeps_the_value_that_it_had_and_functions_take_host_values_too() {
             results[2] = 9.0_f32.powf(0.5);
         }?)?;
         assert_eq!(results.to_vec()?, [64.0, 4.0, 3.0]);
+        Ok(())
+    });
+}
+
+#[test]
+fn host_code_with_the_name_of_a_function_means_what_it_does_in_rust() {
+    fn clamp(low: f32, high: f32, x: f32) -> f32 {
+        x.clamp(low, high)
+    }
+    each(|it| {
+        let (mut results, inputs) =
+            (it.device.zeros::<f32>(203)?, (0..200).map(|at| at as f32 / 7.0).collect::<Vec<_>>());
+        it.run(&cuda_graph! {
+            for (at, x) in inputs.iter().enumerate() { results[at] = x.exp() + x.powf(0.3); }
+            results[200] = clamp(2.0, 9.0, 1.0);
+            let count = 12;
+            results[201] = count.clamp(-3, 5) as f32;
+            results[202] = results[7].clamp(0.0, 9.0).clamp(0.0, 8.0).clamp(0.0, 7.0).clamp(0.0, 6.0).clamp(0.0, 5.0).clamp(4.0, 5.0);
+        }?)?;
+        let expected = inputs.iter().map(|x| x.exp() + x.powf(0.3)).chain([2.0, 5.0, 4.0]);
+        assert_eq!(results.to_vec()?, expected.collect::<Vec<_>>());
         Ok(())
     });
 }

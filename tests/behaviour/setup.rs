@@ -36,8 +36,13 @@ pub fn each_of(devices: impl IntoIterator<Item = Device>, test: impl Fn(&Setup) 
 
 impl Setup {
     /// If `CUDA_GRAPH_TEST_PTX` names a folder, the plan's kernels are also written there, for `ptxas` to check.
+    /// `CUDA_GRAPH_TEST_SANITIZED` leaves out the conditional nodes, which compute-sanitizer does not support.
     pub fn instantiate(&self, graph: &Graph) -> Result<Executable> {
-        let executable = graph.instantiate_with(&self.device, self.schedule)?;
+        let plan = || graph.explain(self.device.abilities(), self.schedule);
+        let has_conditional = || ["IF node", "WHILE node", "SWITCH node"].iter().any(|node| plan().contains(node));
+        let is_unsupported = std::env::var_os("CUDA_GRAPH_TEST_SANITIZED").is_some() && has_conditional();
+        let executable =
+            graph.instantiate_with(&self.device, if is_unsupported { Schedule::Eager } else { self.schedule })?;
         if let Some(folder) = std::env::var_os("CUDA_GRAPH_TEST_PTX") {
             for text in graph.ptx(self.device.abilities(), self.schedule)? {
                 let mut hasher = DefaultHasher::new();

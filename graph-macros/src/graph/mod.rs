@@ -7,7 +7,6 @@ mod check;
 mod excerpt;
 mod expand;
 mod parse;
-mod report;
 mod syntax;
 #[cfg(test)]
 mod tests;

@@ -7,6 +7,7 @@ use syn::punctuated::Punctuated;
 use syn::{AngleBracketedGenericArguments, Error, FnArg, GenericArgument, ItemFn, Pat, Result, ReturnType, Token};
 
 use super::parameter::{Kind, Parameter};
+use crate::report::Report;
 
 pub struct Signature {
     pub parameters: Vec<Parameter>,
@@ -19,7 +20,7 @@ pub struct Signature {
 impl Signature {
     /// Reports every fault of the signature at once.
     pub fn read(attribute: TokenStream, function: &mut ItemFn) -> Result<Self> {
-        let mut errors = Vec::new();
+        let mut errors = Report::default();
         let parameters = read_parameters(function, &mut errors);
         let instances = read_instances(attribute, function).unwrap_or_else(|error| {
             errors.push(error);
@@ -27,24 +28,21 @@ impl Signature {
         });
         let shaped = matches!(function.sig.safety, syn::Safety::Unsafe(_));
         if let ReturnType::Type(_, ty) = &function.sig.output {
-            let message = "a kernel returns nothing\nhelp: write to a `&mut T`, or add to a `Sum<T>`";
-            errors.push(Error::new_spanned(ty, message));
+            errors.add(ty, "a kernel returns nothing", "write to a `&mut T`, or add to a `Sum<T>`");
         }
         if let Some(token) = &function.sig.asyncness {
             errors.push(Error::new_spanned(token, "a kernel cannot be `async`"));
         }
         for (position, parameter) in parameters.iter().enumerate() {
-            errors.extend(misplaced(parameter.kind, position, shaped).map(|why| Error::new(parameter.span, why)));
+            if let Some(why) = misplaced(parameter.kind, position, shaped) {
+                errors.push(Error::new(parameter.span, why));
+            }
         }
-        let combined = errors.into_iter().reduce(|mut all, error| {
-            all.combine(error);
-            all
-        });
-        combined.map_or(Ok(Self { parameters, instances, shaped }), Err)
+        errors.finish(Self { parameters, instances, shaped })
     }
 }
 
-fn read_parameters(function: &mut ItemFn, errors: &mut Vec<Error>) -> Vec<Parameter> {
+fn read_parameters(function: &mut ItemFn, errors: &mut Report) -> Vec<Parameter> {
     let mut team = None;
     let mut parameters = Vec::new();
     for (position, input) in function.sig.inputs.iter_mut().enumerate() {

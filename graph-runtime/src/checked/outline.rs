@@ -5,7 +5,7 @@ use indexmap::IndexSet;
 
 use super::block::Fragment;
 use super::lower::{Lowering, Scope};
-use crate::dot::{Dot, Shape, ends};
+use crate::dot::{BODY, CHOICE, Dot, Shape, ends};
 use crate::graph::source::{self, Argument, Kind, Span};
 use crate::site::Site;
 use crate::term::{Form, Slot, Term};
@@ -133,12 +133,10 @@ impl Entry {
         match &self.bodies[..] {
             [] => [dot.node(&[&self.text], &format!("tooltip=\"line {}\"", self.site.location().line())); 2],
             [(heading, body)] => {
-                dot.cluster(&[format!("{} {heading}", self.text).trim_end()], "#e8f0fa", |dot| body.draw(dot))
+                dot.cluster(&[format!("{} {heading}", self.text).trim_end()], BODY, |dot| body.draw(dot))
             }
-            arms => dot.cluster(&[&self.text], "#fdf3dc", |dot| {
-                let arms: Vec<_> =
-                    arms.iter().map(|(heading, arm)| dot.cluster(&[heading], "#e8f0fa", |dot| arm.draw(dot))).collect();
-                arms.first().copied()
+            arms => dot.cluster(&[&self.text], CHOICE, |dot| {
+                dot.arms(arms.iter().map(|(heading, arm)| (&**heading, arm)), |dot, arm| arm.draw(dot))
             }),
         }
     }

@@ -1,6 +1,5 @@
 //! The CPU device. It runs plans, not source graphs, so that what the optimizer does is tested without a GPU.
 
-mod aligned;
 mod partial;
 mod pass;
 mod program;
@@ -9,8 +8,6 @@ mod stack;
 mod team;
 
 use std::sync::Arc;
-
-pub(crate) use aligned::Aligned;
 
 use crate::bindings::{Bindings, broke};
 use crate::checked::{EffectKind, View};

@@ -2,8 +2,8 @@
 
 use graph_device::abi::Reducer;
 
-use super::Aligned;
 use crate::Result;
+use crate::aligned::Aligned;
 use crate::bindings::broke;
 use crate::device::catch_panic;
 use crate::site::Site;

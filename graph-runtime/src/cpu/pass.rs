@@ -11,7 +11,8 @@ use smallvec::SmallVec;
 use super::partial::{Partial, combine};
 use super::program::Crew;
 use super::team::Meet;
-use super::{Aligned, pointer, team};
+use super::{pointer, team};
+use crate::aligned::Aligned;
 use crate::bindings::broke;
 use crate::checked::{Call, Operand, View, Work};
 use crate::device::catch_panic;
@@ -137,7 +138,9 @@ impl<'a> Job<'a> {
                         _ => slots.size(view.slot),
                     };
                     match (operand, len as usize) {
-                        (Operand::Slice { .. }, len @ 1..) if tallies.contains(&view) => {
+                        (Operand::Slice { .. }, len @ 1..)
+                            if tallies.iter().any(|&tally| std::ptr::eq(tally, view)) =>
+                        {
                             self.locals.push(Local {
                                 slot: None,
                                 size: len * slots.size(view.slot) as usize,

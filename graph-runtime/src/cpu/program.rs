@@ -11,7 +11,8 @@ use corosensei::{Coroutine, CoroutineResult};
 use smallvec::SmallVec;
 
 use super::partial::{self, Partial};
-use super::{Aligned, Launch, pass, pointer, shaped};
+use super::{Launch, pass, pointer, shaped};
+use crate::aligned::Aligned;
 use crate::bindings::broke;
 use crate::checked::{Assign, Operand, View};
 use crate::plan::Home;

@@ -8,7 +8,7 @@ use graph_device::abi::Meeting;
 use super::stack::Staggered;
 use crate::Fault;
 
-const WARP: usize = 32;
+const WARP: usize = crate::plan::program::WARP as usize;
 
 thread_local! {
     static STACKS: RefCell<Vec<Staggered>> = const { RefCell::new(Vec::new()) };

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 
 use super::driver::{Function, Gpu, Key};
 use crate::checked::{Effect, EffectKind, Operand};
-use crate::plan::{Home, Node, Plan, Schedule, Task};
+use crate::plan::{Home, Node, Plan, Schedule, Task, arena};
 use crate::site::Site;
 use crate::term::Slot;
 use crate::{Error, Result, ptx};
@@ -48,7 +48,7 @@ impl Compiled {
     pub fn new(plan: Arc<Plan>, gpu: &Gpu) -> Result<Self> {
         let (offsets, mut size) = own_temporaries(&plan);
         let mut reserve = |bytes: u64| {
-            let end = size.saturating_add(bytes.next_multiple_of(256));
+            let end = size.saturating_add(bytes.next_multiple_of(arena::ALIGNMENT));
             std::mem::replace(&mut size, end)
         };
         let start = reserve(0);
@@ -119,7 +119,7 @@ fn own_temporaries(plan: &Plan) -> (Option<HashMap<Slot, u64>>, u64) {
     for (number, (info, home)) in plan.slots.0.iter().enumerate() {
         if matches!(home, Home::Arena(_)) && !allocated.contains(&Slot(number)) {
             offsets.insert(Slot(number), size);
-            size += info.bytes().next_multiple_of(256);
+            size += info.bytes().next_multiple_of(arena::ALIGNMENT);
         }
     }
     (Some(offsets), size)

@@ -193,12 +193,6 @@ impl<T: Numeric> Expr<T> {
     pub fn max(self, right: impl IntoExpr<T>) -> Self {
         self.binary(Binary::Max, right)
     }
-
-    /// The nearest value from `low` to `high`. NaN stays NaN.
-    pub fn clamp(self, low: impl IntoExpr<T>, high: impl IntoExpr<T>) -> Self {
-        let (low, high) = (low.into_expr(), high.into_expr());
-        self.clone().lt(&low).select(low, self.clone().gt(&high).select(high, self))
-    }
 }
 
 impl<T: Signed> Expr<T> {

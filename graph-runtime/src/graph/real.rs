@@ -1,10 +1,12 @@
-//! The functions of expressions of floats, which give the bits that `graph_device::math` gives in a kernel.
+//! The functions of expressions of floats.
+//!
+//! On a device's values they give the bits of `graph_device::math`. On host values alone they are the standard library's.
 
 use device_kernels::functions;
 use graph_device::abi::Instance;
 
-use super::expr::{Expr, IntoExpr, Real};
-use crate::term::{Binary, Function, Unary};
+use super::expr::{Expr, IntoExpr, Numeric, Real};
+use crate::term::{Binary, Bits, Function, Term, Type, Unary};
 
 /// The instance of a stock function for the type `T`.
 macro_rules! function {
@@ -17,13 +19,40 @@ macro_rules! function {
     };
 }
 
+/// The standard library's result, if the operands are constants.
+macro_rules! on_host {
+    ($x:ident.$name:ident($($y:ident)?)) => {{
+        let single = || Some(Bits::of(&$x.known::<f32>()?.$name($($y.known()?)?)));
+        let double = || Some(Bits::of(&$x.known::<f64>()?.$name($($y.known()?)?)));
+        single().or_else(double).map(|bits| Self::new(Term::constant($x.term.ty, bits)))
+    }};
+}
+
 macro_rules! unary {
     ($($(#[$doc:meta])* $name:ident;)*) => {$(
         $(#[$doc])*
         pub fn $name(self) -> Self {
-            self.unary(Unary::Function(function!($name)))
+            on_host!(self.$name()).unwrap_or_else(|| self.unary(Unary::Function(function!($name))))
         }
     )*};
+}
+
+impl<T> Expr<T> {
+    /// Its value, if it is a constant `U`.
+    fn known<U: bytemuck::Pod + Send + Sync>(&self) -> Option<U> {
+        let word = self.term.as_word().filter(|_| self.term.ty == Type::of::<U>())?;
+        Some(bytemuck::pod_read_unaligned(&word.to_le_bytes()[..size_of::<U>()]))
+    }
+}
+
+impl<T: Numeric> Expr<T> {
+    /// The nearest value from `low` to `high`. NaN stays NaN.
+    pub fn clamp(self, low: impl IntoExpr<T>, high: impl IntoExpr<T>) -> Self {
+        if self.term.is_integer() {
+            return self.max(low).min(high);
+        }
+        self.binary::<T>(Binary::Function(function!(at_least)), low).binary(Binary::Function(function!(at_most)), high)
+    }
 }
 
 impl<T: Real> Expr<T> {
@@ -53,21 +82,27 @@ impl<T: Real> Expr<T> {
 
     /// It to this `power`.
     pub fn powf(self, power: impl IntoExpr<T>) -> Self {
-        self.binary(Binary::Function(function!(powf)), power)
+        let power = power.into_expr();
+        on_host!(self.powf(power)).unwrap_or_else(|| self.binary(Binary::Function(function!(powf)), power))
     }
 
     /// It to this whole `power`.
     pub fn powi(self, power: impl IntoExpr<i32>) -> Self {
-        Self::new(self.term.binary(Binary::Function(function!(powi)), power.into_expr().term))
+        let (power, function) = (power.into_expr(), Binary::Function(function!(powi)));
+        on_host!(self.powi(power)).unwrap_or_else(|| Self::new(self.term.binary(function, power.term)))
     }
 
     /// Whether it is NaN.
     pub fn is_nan(self) -> Expr<bool> {
-        self.clone().ne(self)
+        !self.abs().le(Self::infinity())
     }
 
     /// Whether it is neither infinite nor NaN.
     pub fn is_finite(self) -> Expr<bool> {
-        !(self.clone() - self).is_nan()
+        self.abs().lt(Self::infinity())
+    }
+
+    fn infinity() -> Self {
+        Expr::of(f32::INFINITY).cast()
     }
 }

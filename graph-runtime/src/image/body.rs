@@ -46,6 +46,8 @@ pub(crate) struct Body {
     pub has_loop: bool,
     /// Whether it divides integers, which a constant divisor makes several times faster.
     pub divides: bool,
+    /// Whether its threads ever wait for each other or exchange values.
+    pub meets: bool,
     /// Whether it always ends and writes only its ports, so that running it on bad data does no harm.
     pub is_harmless: bool,
     /// The parameters whose pointer it uses other than in traced accesses.
@@ -75,9 +77,15 @@ impl Body {
             .iter()
             .filter_map(Line::code)
             .any(|it| matches!(&*it.operation, "div" | "rem") && !it.qualifiers.contains(".f"));
+        let is_meeting = |code: &str| ["bar", "shfl"].iter().any(|it| code.starts_with(it));
+        let in_function =
+            |item: &Item| matches!(item, Item::Function { code, .. } if code.split_whitespace().any(is_meeting));
+        let meets =
+            lines.iter().filter_map(Line::code).any(|it| is_meeting(&it.operation)) || items.iter().any(in_function);
         Self {
             lines,
             flat,
+            meets,
             written: Mutex::default(),
             divides,
             items,
@@ -97,15 +105,6 @@ impl Body {
     /// Whether a function that it calls has a barrier, which then counts on the whole block.
     pub fn syncs_in_calls(&self) -> bool {
         self.items.iter().any(|item| matches!(item, Item::Function { code, .. } if code.contains("barrier.sync")))
-    }
-
-    /// Whether its threads ever wait for each other or exchange values.
-    pub fn meets(&self) -> bool {
-        let is_meeting = |code: &str| ["bar", "shfl"].iter().any(|it| code.starts_with(it));
-        let in_function =
-            |item: &Item| matches!(item, Item::Function { code, .. } if code.split_whitespace().any(is_meeting));
-        self.lines.iter().filter_map(Line::code).any(|it| is_meeting(&it.operation))
-            || self.items.iter().any(in_function)
     }
 
     pub fn prints(&self) -> bool {

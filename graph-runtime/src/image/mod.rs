@@ -28,7 +28,7 @@ pub(crate) use route::ROUTE;
 use smallvec::SmallVec;
 
 use crate::checked::{Call, Operand, Work};
-use crate::term::Term;
+use crate::term::{Function, Term};
 use crate::{Error, Result};
 
 /// How many bodies that were written out for their row widths are kept.
@@ -65,6 +65,10 @@ pub(crate) fn body(kernel: &Kernel, reduction: Option<usize>) -> Result<Arc<Body
     };
     let parameters = if reduction.is_some() { &[] } else { kernel.parameters };
     Ok(bodies.entry(key).or_insert(Arc::new(Body::read(text, parameters, items))).clone())
+}
+
+pub(crate) fn of_function(function: Function) -> Arc<Body> {
+    body(function.0, None).expect("the stock kernels are built for the GPU")
 }
 
 /// The body that `call` runs, if it calls a kernel. Its loops are unrolled where constant row widths count them.

@@ -137,6 +137,7 @@ impl Planner<'_> {
     fn is_worth_a_hint(&self, fetch: &Fetch) -> bool {
         let (len, mut is_known) = (fetch.view.len.without_checks(), true);
         len.walk(&mut |term| {
+            is_known &= term.function().is_none();
             if let Form::Load(slot, index) = &*term.form {
                 is_known &= index.as_word().is_some()
                     && !self.unsettled.contains(slot)

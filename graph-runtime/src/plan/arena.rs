@@ -11,7 +11,8 @@ use crate::term::Slot;
 
 /// Temporaries get fresh space until they take this much.
 pub(super) const FRESH_BYTES: u64 = 16 << 20;
-const ALIGNMENT: u64 = 256;
+/// Each part of an executable's memory starts at a multiple of this.
+pub(crate) const ALIGNMENT: u64 = 256;
 
 /// Space whose last holder has died.
 struct Vacancy {

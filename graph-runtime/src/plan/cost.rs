@@ -78,7 +78,9 @@ impl Size {
             _ => Self::CONTROL,
         };
         for term in step.terms().into_iter().filter(|term| term.reads_memory()) {
-            term.walk(&mut |part| size.instructions += part.function().map_or(0, |it| it.body().instructions));
+            term.walk(&mut |part| {
+                size.instructions += part.function().map_or(0, |it| crate::image::of_function(it).instructions)
+            });
         }
         size
     }

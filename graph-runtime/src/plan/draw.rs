@@ -3,7 +3,7 @@
 use super::describe;
 use super::program::Step;
 use super::{Node, Plan, Task};
-use crate::dot::{Dot, Shape, ends};
+use crate::dot::{BODY, CHOICE, Dot, KERNEL, Shape, ends};
 
 impl Plan {
     pub fn to_dot(&self) -> String {
@@ -19,15 +19,13 @@ impl Plan {
                 (describe::node(node), node.reason.as_ref().map(ToString::to_string).unwrap_or_default());
             let shape = match &node.task {
                 Task::Kernel(program) => {
-                    dot.cluster(&[&title, &reason], "#e3f3e1", |dot| self.draw_steps(dot, &program.steps))
+                    dot.cluster(&[&title, &reason], KERNEL, |dot| self.draw_steps(dot, &program.steps))
                 }
-                Task::Conditional { bodies, .. } => dot.cluster(&[&title, &reason], "#fdf3dc", |dot| {
-                    let draw = |body: &Vec<Node>| dot.cluster(&[], "#e8f0fa", |dot| self.draw_block(dot, body));
-                    bodies.iter().map(draw).collect::<Vec<_>>().first().copied()
+                Task::Conditional { bodies, .. } => dot.cluster(&[&title, &reason], CHOICE, |dot| {
+                    dot.arms(bodies.iter().map(|body| ("", body)), |dot, body| self.draw_block(dot, body))
                 }),
                 _ => [dot.node(&[&title], ""); 2],
             };
-
             for &earlier in &node.after {
                 dot.edge(
                     shapes[earlier][1],
@@ -51,17 +49,10 @@ impl Plan {
                     [dot.node(&[&*title].into_iter().chain(calls.iter().map(String::as_str)).collect::<Vec<_>>(), "");
                         2]
                 }
-                Step::Branch { .. } | Step::Loop { .. } => {
-                    dot.cluster(&[&line], "#e8f0fa", |dot| match step.blocks() {
-                        [body] => self.draw_steps(dot, body),
-                        arms => arms
-                            .iter()
-                            .map(|arm| dot.cluster(&[], "#e8f0fa", |dot| self.draw_steps(dot, arm)))
-                            .collect::<Vec<_>>()
-                            .first()
-                            .copied(),
-                    })
-                }
+                Step::Branch { .. } | Step::Loop { .. } => dot.cluster(&[&line], BODY, |dot| match step.blocks() {
+                    [body] => self.draw_steps(dot, body),
+                    arms => dot.arms(arms.iter().map(|arm| ("", arm)), |dot, arm| self.draw_steps(dot, arm)),
+                }),
                 Step::Sync(_) => [dot.node(&[&line], "style=filled fillcolor=\"#f8d7d4\" height=0.2"); 2],
                 _ => [dot.node(&[&line], "shape=plain style=\"\""); 2],
             };

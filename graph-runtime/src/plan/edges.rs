@@ -1,6 +1,6 @@
 //! The final edges of each block.
 
-use super::program::{Scope, Step, walk};
+use super::program::{Scope, Step, any};
 use super::{Node, Task};
 use crate::Abilities;
 
@@ -41,11 +41,10 @@ pub(super) fn finish(block: &mut [Node], abilities: Abilities, optimize: bool) {
 }
 
 fn decides(node: &Node) -> bool {
-    let mut decides = matches!(node.task, Task::Conditional { .. });
-    if let Task::Kernel(program) = &node.task {
-        walk(&program.steps, &mut |step| decides |= matches!(step, Step::Decide { .. }));
+    match &node.task {
+        Task::Kernel(program) => any(&program.steps, |step| matches!(step, Step::Decide { .. })),
+        task => matches!(task, Task::Conditional { .. }),
     }
-    decides
 }
 
 /// Whether all of a kernel's blocks can run at once.

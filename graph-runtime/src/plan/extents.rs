@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 
 use super::Slots;
 use crate::Rule;
-use crate::checked::{Action, Call, Node, Operand};
+use crate::checked::{Action, Assign, Call, Node, Operand};
 use crate::term::{Comparison, Slot, Term};
 
 /// How many of the latest assignments are remembered.
@@ -27,15 +27,18 @@ fn visit(block: &mut [Node], values: &mut Values, slots: &Slots) {
         match &mut node.action {
             Action::Branch { arms, .. } => arms.iter_mut().for_each(|arm| visit(arm, &mut values.clone(), slots)),
             Action::Loop { body, .. } => visit(body, &mut values.clone(), slots),
-            Action::Assign(assign) if node.enabled && !assign.sends && slots.info(assign.slot).len == 1 => {
-                if assign.value.is_integer() && !assign.value.reads(assign.slot) {
-                    values.drain(..values.len().saturating_sub(MOST_VALUES - 1));
-                    values.insert(assign.slot, assign.value.clone());
-                }
+            Action::Assign(assign) if node.enabled && defines(assign, slots) => {
+                values.drain(..values.len().saturating_sub(MOST_VALUES - 1));
+                values.insert(assign.slot, assign.value.clone());
             }
             _ => {}
         }
     }
+}
+
+/// Whether its target is an integer scalar that equals its term afterwards.
+fn defines(assign: &Assign, slots: &Slots) -> bool {
+    !assign.sends && slots.info(assign.slot).len == 1 && assign.value.is_integer() && !assign.value.reads(assign.slot)
 }
 
 fn forget_what_changes(node: &Node, values: &mut Values) {

@@ -13,7 +13,7 @@
 //! | [`ahead`], [`turns`] | what is fetched during each wait, and which passes go backwards |
 
 mod ahead;
-mod arena;
+pub(crate) mod arena;
 mod compare;
 mod cost;
 mod describe;

@@ -1,7 +1,5 @@
 //! A kernel's arguments: one block of bytes, which the host fills in from this description.
 
-use std::collections::HashMap;
-
 use super::Emitter;
 use super::code::{Reg, Value, emit, word};
 use crate::checked::Operand;
@@ -43,12 +41,11 @@ pub(crate) struct Arguments {
     pub size: u64,
     /// Whether they are in a table in device memory, whose address is then the kernel's only argument.
     pub in_table: bool,
-    shared: HashMap<Argument, u64>,
 }
 
 impl Arguments {
     pub(super) fn new(in_table: bool) -> Self {
-        Self { list: Vec::new(), size: 8, in_table, shared: HashMap::new() }
+        Self { list: Vec::new(), size: 8, in_table }
     }
 
     pub(super) fn renamed(&self, to: &impl Fn(Slot) -> Slot) -> Self {
@@ -60,7 +57,7 @@ impl Arguments {
                 Argument::Status | Argument::Scratch | Argument::Site(_) | Argument::Condition(_) => {}
             }
         }
-        Self { list, shared: HashMap::new(), ..*self }
+        Self { list, ..*self }
     }
 
     pub(super) fn fit_inline(&self) -> bool {
@@ -84,9 +81,8 @@ impl Emitter<'_> {
     /// A word that other uses share.
     pub(super) fn argument(&mut self, argument: Argument) -> Reg {
         let size = argument.size();
-        let offset =
-            self.arguments.shared.get(&argument).copied().unwrap_or_else(|| self.arguments.add(argument.clone()));
-        self.arguments.shared.insert(argument, offset);
+        let offset = self.offsets.get(&argument).copied().unwrap_or_else(|| self.arguments.add(argument.clone()));
+        self.offsets.insert(argument, offset);
         self.read_argument(offset, size, None)[0]
     }
 

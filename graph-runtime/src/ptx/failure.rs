@@ -12,7 +12,7 @@ use crate::Rule;
 use crate::checked::Work;
 use crate::health::{Code, FILE_CAPACITY, Signals, Status};
 use crate::image::Item;
-use crate::plan::program::{Step, walk};
+use crate::plan::program::{Step, any, walk};
 use crate::plan::{Plan, Task};
 use crate::term::Term;
 
@@ -84,8 +84,7 @@ impl Emitter<'_> {
         self.failure.unheeded = Some(self.read_failed(status, "cta"));
         self.failure.skip = Some(self.code.label());
         self.failure.clock = Some(self.code.compute(4, "mov.u32", "%clock"));
-        let mut polls = false;
-        walk(&self.program.steps, &mut |step| polls |= matches!(step, Step::Decide { repeats: true, .. }));
+        let polls = any(&self.program.steps, |step| matches!(step, Step::Decide { repeats: true, .. }));
         let polled = format_args!("[{status}+{}]", offset_of!(Status, polled));
         self.failure.polled = polls.then(|| self.code.compute(8, "ld.relaxed.gpu.global.b64", polled));
     }

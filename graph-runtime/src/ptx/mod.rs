@@ -104,6 +104,8 @@ struct Emitter<'a> {
     program: &'a Program,
     code: Code,
     arguments: Arguments,
+    /// Where each argument is that several uses share.
+    offsets: HashMap<Argument, u64>,
     items: IndexSet<&'static Item>,
     written: &'a [bool],
     thread: Reg,
@@ -139,6 +141,7 @@ impl<'a> Emitter<'a> {
             slots,
             program,
             arguments: Arguments::new(table),
+            offsets: HashMap::new(),
             items: IndexSet::new(),
             written,
             code,

@@ -1,4 +1,4 @@
-//! All that a kernel's text follows from. Nodes that differ only in their buffers have one pattern, and share the text.
+//! All that a kernel's text follows from. Where statements repeat on other buffers, their nodes share the text.
 
 use std::cell::RefCell;
 use std::collections::HashSet;

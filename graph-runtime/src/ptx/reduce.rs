@@ -42,7 +42,7 @@ impl<'a> Emitter<'a> {
     }
 
     pub(super) fn identity(&mut self, reduction: Reduction) -> Value {
-        let mut identity = crate::cpu::Aligned::zeros(reduction.size as usize);
+        let mut identity = crate::aligned::Aligned::zeros(reduction.size as usize);
         // SAFETY: there is room for one aligned value.
         unsafe { (reduction.call.reducer(reduction.parameter).clear)(identity.as_mut_ptr(), 1) };
         self.code.literal(&identity)

@@ -130,7 +130,7 @@ impl Emitter<'_> {
     fn apply(&mut self, function: Function, operands: &[Reg]) -> Reg {
         let result = self.code.reg(operands[0].bits() / 8);
         let parameters = operands.iter().chain([&result]).map(|&word| Value::from_elem(word, 1).into());
-        self.paste(&function.body(), &parameters.enumerate().collect());
+        self.paste(&crate::image::of_function(function), &parameters.enumerate().collect());
         result
     }
 

@@ -2,11 +2,8 @@
 
 use std::fmt;
 use std::hash::{Hash, Hasher};
-use std::sync::Arc;
 
 use graph_device::abi::{Kernel, Member, Slot};
-
-use crate::image::Body;
 
 /// A kernel that takes one or two numbers by value, and writes a float to its last parameter.
 #[derive(Clone, Copy)]
@@ -20,10 +17,6 @@ impl Function {
         // SAFETY: each parameter has a word, whose first bytes are its value.
         unsafe { (self.0.run)(&slots, 0..1, &Member::ALONE) };
         words[operands.len()]
-    }
-
-    pub fn body(self) -> Arc<Body> {
-        crate::image::body(self.0, None).expect("the stock kernels are built for the GPU")
     }
 }
 

@@ -93,6 +93,7 @@ fn only_adds(term: &Term, values: &IndexMap<Slot, Term>, attempts: &mut u32) -> 
     term.walk(&mut |part| {
         only &= match &*part.form {
             Form::Binary(Binary::Subtract, ..) => false,
+            Form::Unary(Unary::Cast, value) if value.ty.is_signed() && !part.ty.is_signed() => false,
             Form::Load(slot, _) if let Some(value) = values.get(slot) => {
                 *attempts = attempts.saturating_sub(1);
                 *attempts > 0 && only_adds(value, values, attempts)

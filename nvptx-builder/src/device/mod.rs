@@ -16,6 +16,7 @@ use std::process::Command;
 
 pub(crate) use inputs::Inputs;
 use report::Report;
+use toml::{Table, Value};
 
 use crate::error::Result;
 use crate::files;
@@ -107,4 +108,10 @@ impl<'a> DeviceBuild<'a> {
 
 fn joined(option: &str, path: &Path) -> String {
     format!("{option}={}", path.display())
+}
+
+/// The table under `key`, which is added if there is none.
+fn subtable<'a>(table: &'a mut Table, key: &str) -> &'a mut Table {
+    let value = table.entry(key).or_insert_with(|| Value::Table(Table::new()));
+    value.as_table_mut().expect("cargo has accepted the manifest that this comes from")
 }

@@ -6,7 +6,7 @@
 
 use toml::{Table, Value, toml};
 
-use super::wrapper::subtable;
+use super::subtable;
 use crate::host::{Host, Workspace};
 
 pub(super) const NAME: &str = "nvptx-builder";

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use toml::{Table, Value};
 
-use super::wrapper::subtable;
+use super::subtable;
 use crate::host::{Host, Workspace};
 
 /// The keys of a dependency that lead to the kernel crate.

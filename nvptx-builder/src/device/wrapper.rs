@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use toml::{Table, Value, toml};
+use toml::{Table, toml};
 
 use super::{profile, sources};
 use crate::error::Result;
@@ -41,10 +41,4 @@ fn manifest(host: &Host) -> Table {
         [dependencies]
         kernels = kernels
     }
-}
-
-/// The table under `key`, which is added if there is none.
-pub(super) fn subtable<'a>(table: &'a mut Table, key: &str) -> &'a mut Table {
-    let value = table.entry(key).or_insert_with(|| Value::Table(Table::new()));
-    value.as_table_mut().expect("cargo has accepted the manifest that this comes from")
 }

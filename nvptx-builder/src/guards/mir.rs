@@ -8,23 +8,12 @@ use super::Violation;
 /// The methods that `std` adds to floats and that graph-device's `math` has under the same name.
 const IN_MATH: &[&str] = &[
     "acos", "asin", "atan", "atan2", "cbrt", "ceil", "cos", "cosh", "exp", "exp2", "exp_m1", "floor", "hypot", "ln",
-    "ln_1p", "log10", "log2", "mul_add", "powf", "round", "sin", "sinh", "sqrt", "tan", "tanh", "trunc",
+    "ln_1p", "log10", "log2", "mul_add", "powf", "powi", "round", "sin", "sinh", "sqrt", "tan", "tanh", "trunc",
 ];
 
 /// The others that it adds.
-const NOT_IN_MATH: &[&str] = &[
-    "abs_sub",
-    "acosh",
-    "asinh",
-    "atanh",
-    "div_euclid",
-    "fract",
-    "log",
-    "powi",
-    "rem_euclid",
-    "round_ties_even",
-    "sin_cos",
-];
+const NOT_IN_MATH: &[&str] =
+    &["abs_sub", "acosh", "asinh", "atanh", "div_euclid", "fract", "log", "rem_euclid", "round_ties_even", "sin_cos"];
 
 pub(super) fn replacement(method: &str) -> String {
     if IN_MATH.contains(&method) {

@@ -8,7 +8,7 @@ use super::flat::{Flat, Life, Node};
 use super::paths::Paths;
 use super::place::Root;
 use super::touch::Touch;
-use crate::graph::report::Report;
+use crate::report::Report;
 
 /// The nodes of a temporary's `let` and `free`.
 struct Lifetime {

@@ -18,8 +18,8 @@ use std::collections::BTreeSet;
 
 use self::flat::Flat;
 use self::place::{Place, Variables};
-use super::report::Report;
 use super::syntax::Block;
+use crate::report::Report;
 
 /// The state of the walk over a graph.
 #[derive(Default)]

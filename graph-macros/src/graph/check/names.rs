@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use proc_macro2::Ident;
 
 use super::flat::{Flat, Iteration};
-use crate::graph::report::Report;
+use crate::report::Report;
 
 /// An explicit edge between two nodes of one block.
 pub struct Link<'a> {

@@ -7,7 +7,7 @@ use super::flat::{Flat, Node};
 use super::names::Link;
 use super::paths::Paths;
 use super::place::Place;
-use crate::graph::report::Report;
+use crate::report::Report;
 
 pub fn check(block: &Flat, links: &[Link], paths: &Paths, report: &mut Report) {
     let nodes = &block.nodes;

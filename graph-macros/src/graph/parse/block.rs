@@ -6,8 +6,8 @@ use syn::parse::{Parse, ParseStream};
 use syn::{Token, token};
 
 use super::{keyword, statement};
-use crate::graph::report::{Report, mistake};
 use crate::graph::syntax::{Block, Item, Kind, Loop};
+use crate::report::{Report, mistake};
 
 pub fn braced(input: ParseStream) -> syn::Result<Block> {
     let content;

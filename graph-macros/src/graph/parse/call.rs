@@ -10,8 +10,8 @@ use super::statement::Parsed;
 use super::value::value;
 use super::{keyword, shape};
 use crate::graph::excerpt::text;
-use crate::graph::report::mistake;
 use crate::graph::syntax::{Argument, Kind, Shape, bare, identifier};
+use crate::report::mistake;
 
 /// How each built-in is written.
 fn usage(name: &str) -> Option<&'static str> {

@@ -6,8 +6,8 @@ use syn::{Expr, Pat, RangeLimits, Token, token};
 use super::value::value;
 use super::{block, keyword};
 use crate::graph::excerpt::Excerpt;
-use crate::graph::report::mistake;
 use crate::graph::syntax::{Arm, Block, Counted, For, Kind, Loop, Pattern, Value, bare, integer};
+use crate::report::mistake;
 
 /// The expression between a keyword and its block.
 fn head(input: ParseStream) -> syn::Result<Value> {

@@ -2,7 +2,7 @@
 
 use proc_macro2::{Delimiter, Ident, TokenStream, TokenTree};
 
-use crate::graph::report::mistake;
+use crate::report::mistake;
 
 /// Brackets of any kind, one inside another.
 const MAX_NESTING: usize = 100;

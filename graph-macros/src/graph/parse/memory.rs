@@ -4,8 +4,8 @@ use syn::{Expr, ExprRange, Ident, RangeLimits};
 
 use super::value::value;
 use crate::graph::excerpt::{Excerpt, text};
-use crate::graph::report::mistake;
 use crate::graph::syntax::{Argument, Bounds, Memory, bare};
+use crate::report::mistake;
 
 /// The longest tuple that the runtime's `Lend` takes.
 const MAX_LENT: usize = 8;

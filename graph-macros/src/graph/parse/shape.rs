@@ -6,8 +6,8 @@ use syn::punctuated::Punctuated;
 use syn::{Expr, Token, token};
 
 use super::value::value;
-use crate::graph::report::mistake;
 use crate::graph::syntax::{Launch, Shape, Value, bare};
+use crate::report::mistake;
 
 const FORMS: &str = "write `<<<n>>>`, `<<<grid, block>>>` or `<<<grid, block, shared_bytes>>>`, then the arguments";
 

@@ -7,8 +7,8 @@ use syn::{BinOp, Expr, Token, token};
 use super::value::value;
 use super::{call, control, keyword, memory};
 use crate::graph::excerpt::{Excerpt, text};
-use crate::graph::report::mistake;
 use crate::graph::syntax::{Kind, Statement, Target, bare};
+use crate::report::mistake;
 
 /// A statement without its name.
 pub struct Parsed {

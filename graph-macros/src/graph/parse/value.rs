@@ -6,8 +6,8 @@ use syn::{BinOp, Expr, Stmt, UnOp};
 use super::memory;
 use super::statement::without_assignment;
 use crate::graph::excerpt::{Excerpt, text};
-use crate::graph::report::mistake;
 use crate::graph::syntax::{Form, Value, bare, identifier};
+use crate::report::mistake;
 
 pub fn value(expr: &Expr) -> syn::Result<Value> {
     Ok(Value { form: Box::new(form(bare(expr))?), source: Excerpt::new(expr) })
@@ -36,7 +36,7 @@ fn form(expr: &Expr) -> syn::Result<Form> {
             math(&call.method, std::iter::once(&*call.receiver).chain(&call.args))?
         }
         Expr::Call(call) => match identifier(&call.func) {
-            Some(function) if is_math(function, call.args.len()) => math(function, &call.args)?,
+            Some(function) if is_free(function) && is_math(function, call.args.len()) => math(function, &call.args)?,
             _ => Form::Host(expr.clone()),
         },
         Expr::Assign(_) | Expr::Binary(_) | Expr::Let(_) => return Err(not_a_value(expr)),
@@ -59,6 +59,11 @@ fn not_a_value(expr: &Expr) -> syn::Error {
         _ => ("an assignment", "compare with `==`, or make the assignment a statement of its own"),
     };
     mistake(expr, format!("expected a value, found {what}"), help)
+}
+
+/// Whether it is also a free function. The others leave their names to the user's own functions.
+fn is_free(name: &Ident) -> bool {
+    ["abs", "sqrt", "min", "max"].iter().any(|it| name == it)
 }
 
 fn is_math(name: &Ident, operands: usize) -> bool {

@@ -23,7 +23,7 @@ pub(crate) use hold::renamed;
 pub(crate) use pass::{Pass, Tiling};
 use step::expand;
 pub(crate) use step::{
-    Decision, Fetch, Step, Sync, accesses, has_loop, passes, rename_all, statements, walk, walk_mut,
+    Decision, Fetch, Step, Sync, accesses, any, has_loop, passes, rename_all, statements, walk, walk_mut,
 };
 
 use super::{Slots, cost};

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{LANES, Pass, Program, Scope, Step, Tiling, WARP, accesses, passes, tally, walk, walk_mut};
+use super::{LANES, Pass, Program, Scope, Step, Tiling, WARP, accesses, any, passes, tally, walk_mut};
 use crate::checked::{Call, Operand};
 use crate::plan::{Home, Slots, cost};
 use crate::{Abilities, image};
@@ -49,8 +49,8 @@ pub(super) fn choose(
     }
     let Some(largest) = classes.iter().max_by_key(|(key, _)| **key).map(|(_, class)| *class) else { return program };
 
-    let mut meets = accesses(&program.steps).iter().any(|access| slots.home(access.resource) == Home::Shared);
-    walk(&program.steps, &mut |step| meets |= matches!(step, Step::Sync(_)));
+    let meets = any(&program.steps, is_barrier)
+        || accesses(&program.steps).iter().any(|access| slots.home(access.resource) == Home::Shared);
     let resident = meets && !ends_in_one_block(&program.steps);
     let streams = tiled.iter().all(|pass| pass.has_warp_rows());
     // One team can leave the rest of a larger block idle.
@@ -252,8 +252,10 @@ impl Class {
 
 /// Whether the first barrier is outside all control flow, and only scalar work follows it.
 fn ends_in_one_block(steps: &[Step]) -> bool {
-    let Some(at) = steps.iter().position(|step| matches!(step, Step::Sync(_))) else { return false };
-    let mut nested = false;
-    walk(&steps[..at], &mut |step| nested |= matches!(step, Step::Sync(_)));
-    !nested && passes(&steps[at..]).iter().all(|pass| pass.tiling.is_none())
+    let Some(at) = steps.iter().position(is_barrier) else { return false };
+    !any(&steps[..at], is_barrier) && passes(&steps[at..]).iter().all(|pass| pass.tiling.is_none())
+}
+
+fn is_barrier(step: &Step) -> bool {
+    matches!(step, Step::Sync(_))
 }

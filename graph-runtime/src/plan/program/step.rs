@@ -189,10 +189,13 @@ pub(crate) fn statements(steps: &[Step]) -> Vec<Site> {
     Site::written(passes(steps).into_iter().flat_map(|pass| &pass.calls).map(|call| call.site))
 }
 
+/// Whether `test` holds for a step at any depth.
+pub(crate) fn any(steps: &[Step], test: fn(&Step) -> bool) -> bool {
+    steps.iter().any(|step| test(step) || step.blocks().iter().any(|block| any(block, test)))
+}
+
 pub(crate) fn has_loop(steps: &[Step]) -> bool {
-    let mut found = false;
-    walk(steps, &mut |step| found |= matches!(step, Step::Loop { .. }));
-    found
+    any(steps, |step| matches!(step, Step::Loop { .. }))
 }
 
 pub(crate) fn accesses(steps: &[Step]) -> Vec<Access> {
