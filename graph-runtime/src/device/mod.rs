@@ -3,6 +3,7 @@
 mod abilities;
 mod closures;
 mod queue;
+mod worker;
 
 use std::fmt;
 use std::sync::Arc;
@@ -10,7 +11,8 @@ use std::sync::Arc;
 pub use abilities::{Abilities, Feature};
 pub(crate) use closures::{catch_panic, outside_closures, refuse_in_closure, run_closure};
 use cudarc::driver::CudaStream;
-pub(crate) use queue::{Queue, Turn};
+pub(crate) use queue::Queue;
+pub(crate) use worker::Turn;
 
 use crate::cuda::Gpu;
 use crate::{Error, Result};

@@ -54,12 +54,12 @@ impl Runner {
                 let _turn = device.queue.turn()?;
                 instance.launch()
             }
-            Backend::Cpu(machine) => device.queue.submit(|| {
+            Backend::Cpu(machine) => device.queue.worker.submit(|| {
                 let (machine, bindings, health, awaited) =
                     (machine.clone(), bindings.clone(), health.clone(), self.events.announce());
                 move || machine.run(&bindings, &health, awaited)
             }),
-            Backend::Eager(eager) => device.queue.submit(|| {
+            Backend::Eager(eager) => device.queue.worker.submit(|| {
                 let (eager, bindings, awaited) = (eager.clone(), bindings.clone(), self.events.announce());
                 move || {
                     let _range = range(&eager.loaded.plan);

@@ -120,19 +120,12 @@ fn fail_each_call(code: u32) {
             }
         }
     }
-    wait_until_nothing_is_left();
+    assert_nothing_is_left();
 }
 
-/// The threads of a device and of a channel let go of it a moment later.
-fn wait_until_nothing_is_left() {
-    let is_clean = (0..10_000).any(|_| {
-        mock().live.is_empty() || {
-            std::thread::sleep(std::time::Duration::from_millis(1));
-            false
-        }
-    });
+fn assert_nothing_is_left() {
     let mock = mock();
-    assert!(is_clean && mock.violations.is_empty(), "{:?} {:?}", mock.live.values(), mock.violations);
+    assert!(mock.live.is_empty() && mock.violations.is_empty(), "{:?} {:?}", mock.live.values(), mock.violations);
 }
 
 #[test]
@@ -184,5 +177,20 @@ fn a_loan_to_cudarc_returns_the_errors_on_which_cudarc_would_panic() {
         let refused = x.into_cuda_slice(&stream).unwrap_err();
         assert!(refused.to_string().contains("cuEventCreate"), "{refused}");
         assert_eq!(refused.memory.into_cuda_slice(&stream).unwrap().len(), 8);
+    }
+}
+
+/// A thread that released it later could do so while the process exits, and the driver can crash then.
+#[test]
+fn dropping_a_device_releases_the_gpu_at_once() {
+    if is_on_mock("13000", "1") {
+        for schedule in Schedule::ALL {
+            let device = Device::gpu(0).unwrap();
+            let (mut x, (sender, receiver)) = (device.zeros::<f32>(8).unwrap(), device.channel::<f32>().unwrap());
+            let graph = cuda_graph! { affine(2.0, 1.0, &mut x); send(&sender, x[0]); }.unwrap();
+            graph.instantiate_with(&device, schedule).unwrap().launch().unwrap();
+            drop((graph, x, sender, receiver, device));
+            assert_nothing_is_left();
+        }
     }
 }
