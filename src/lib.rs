@@ -1,7 +1,8 @@
 //! GPU workflows written inline in Rust, checked at compile time, fused and run as CUDA graphs.
 //!
 //! Make [`Buffer`]s on a [`Device`], describe the work with [`cuda_graph!`], [instantiate](Graph::instantiate) the
-//! [`Graph`], and [launch](Executable::launch) it. [`kernels`] has the stock kernels.
+//! [`Graph`], and [launch](Executable::launch) it. [`kernels`] has the stock kernels, and
+//! `cuda_graph::cudarc` is [cudarc](https://docs.rs/cudarc).
 
 #[doc(inline)]
 pub use device_kernels as kernels;

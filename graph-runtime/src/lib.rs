@@ -31,19 +31,23 @@ mod term;
 mod walker;
 
 pub use channel::{Receiver, Sender};
-#[doc(no_inline)]
+#[doc(hidden)]
 pub use cudarc;
 pub use device::{Abilities, Device, Feature};
 pub use error::{Diagnostic, Error, Fault, Result, Rule};
 pub use event::Event;
 pub use executable::{Canceller, Executable, Launch, Rebind, Stats, Update};
-pub use graph::{
-    Bitwise, CaptureCall, Counter, Dim, Expr, Foreign, ForeignArgument, Graph, GraphBuilder, HostCall, Integer,
-    IntoExpr, Lend, Mode, Node, Numeric, Operand, Outcome, Primitive, Read, Real, Rows, Shape, Signed, View, ViewMut,
-    Write,
-};
+pub use graph::{Expr, Foreign, Graph, GraphBuilder, IntoExpr};
 pub use memory::{Buffer, HostBuffer, Refused, Scalar, Storage};
 pub use param::Param;
 pub use plan::Schedule;
 pub use profile::{Profile, ProfileRow};
 pub use site::Site;
+
+/// What the methods of [`GraphBuilder`] and [`Expr`] take and give. A program that uses `cuda_graph!` needs none of it.
+pub mod builder {
+    pub use crate::graph::{
+        Bitwise, CaptureCall, Counter, Dim, ForeignArgument, HostCall, Integer, Lend, Mode, Node, Numeric, Operand,
+        Outcome, Primitive, Read, Real, Rows, Shape, Signed, View, ViewMut, Write,
+    };
+}

@@ -1,8 +1,9 @@
 //! The faults that only the real buffers show. Each is reported once, with its file and line.
 
+use cuda_graph::builder::Lend;
 use cuda_graph::kernels::*;
 use cuda_graph::prelude::*;
-use cuda_graph::{Error, Expr, GraphBuilder, Lend, Result};
+use cuda_graph::{Error, Expr, GraphBuilder, Result};
 
 use crate::setup::{assert_mentions, message};
 

@@ -1,8 +1,9 @@
 //! What the manual's limits allow.
 
+use cuda_graph::builder::Counter;
 use cuda_graph::kernels::{affine, axpy, gather, sum};
 use cuda_graph::prelude::*;
-use cuda_graph::{Counter, Error, Expr, GraphBuilder, Result};
+use cuda_graph::{Error, Expr, GraphBuilder, Result};
 use test_kernels::count_indices;
 
 use crate::alone;

@@ -117,13 +117,13 @@ macro_rules! handle {
             }
 
             /// All of it, for a node to read.
-            pub fn view(&self) -> $crate::View<T> {
-                $crate::View::new(self.memory.clone())
+            pub fn view(&self) -> $crate::graph::View<T> {
+                $crate::graph::View::new(self.memory.clone())
             }
 
             /// All of it, for a node to write.
-            pub fn view_mut(&mut self) -> $crate::ViewMut<T> {
-                $crate::View::new(self.memory.clone())
+            pub fn view_mut(&mut self) -> $crate::graph::ViewMut<T> {
+                $crate::graph::View::new(self.memory.clone())
             }
         }
 

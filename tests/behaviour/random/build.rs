@@ -1,7 +1,8 @@
 //! A program as a graph, through `GraphBuilder`.
 
+use cuda_graph::builder::{Counter, Dim, Lend, Node, Shape, View, ViewMut};
 use cuda_graph::prelude::*;
-use cuda_graph::{Counter, Dim, Expr, GraphBuilder, Lend, Node, Receiver, Result, Sender, Shape, View, ViewMut};
+use cuda_graph::{Expr, GraphBuilder, Receiver, Result, Sender};
 use test_kernels::*;
 
 use super::model::State;

@@ -1,4 +1,5 @@
-use cuda_graph::{Buffer, Operand};
+use cuda_graph::builder::Operand;
+use cuda_graph::Buffer;
 use graph_device::abi::{Argument, kind};
 
 /// Would let a kernel write `f64`s to a buffer of bytes that is only read.

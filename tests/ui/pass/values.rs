@@ -1,7 +1,8 @@
 //! Every form of scalar expression builds, with the types that Rust would infer.
 
+use cuda_graph::builder::Numeric;
 use cuda_graph::kernels::axpy;
-use cuda_graph::{Device, Error, Expr, Graph, Numeric, Param, Result, Scalar, cuda_graph};
+use cuda_graph::{Device, Error, Expr, Graph, Param, Result, Scalar, cuda_graph};
 
 #[test]
 fn operators() -> Result<()> {
