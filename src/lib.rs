@@ -1,9 +1,10 @@
 //! GPU workflows written inline in Rust, checked at compile time, fused and run as CUDA graphs.
 //!
 //! Make [`Buffer`]s on a [`Device`], describe the work with [`cuda_graph!`], [instantiate](Graph::instantiate) the
-//! [`Graph`], and [launch](Executable::launch) it. [`kernels`] has the stock kernels, and
-//! `cuda_graph::cudarc` is [cudarc](https://docs.rs/cudarc).
+//! [`Graph`], and [launch](Executable::launch) it. [`kernels`] has the stock kernels.
 
+#[doc(no_inline)]
+pub use cudarc;
 #[doc(inline)]
 pub use device_kernels as kernels;
 pub use graph_device::abi::Instance;

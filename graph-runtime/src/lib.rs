@@ -31,8 +31,6 @@ mod term;
 mod walker;
 
 pub use channel::{Receiver, Sender};
-#[doc(hidden)]
-pub use cudarc;
 pub use device::{Abilities, Device, Feature};
 pub use error::{Diagnostic, Error, Fault, Result, Rule};
 pub use event::Event;
