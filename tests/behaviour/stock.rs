@@ -102,6 +102,19 @@ fn prefix_sums_of_one_row_and_of_many() {
 }
 
 #[test]
+fn a_prefix_sum_of_floats_has_the_same_bits_everywhere() {
+    let values = crate::setup::noise(700, 3);
+    let sums = |device: &Device, schedule| {
+        let (x, mut y) = (device.upload(&values)?, device.zeros::<f64>(700)?);
+        cuda_graph! { prefix_sum(&x.rows(700), &mut y.rows(700)); }?.instantiate_with(device, schedule)?.launch()?;
+        y.to_vec()
+    };
+    let wanted = sums(&Device::cpu(), Schedule::Eager).unwrap();
+    assert!((0..700).all(|last| (wanted[last] - values[..=last].iter().sum::<f64>()).abs() < 1e-9));
+    each(|it| sums(&it.device, it.schedule).map(|found| assert_eq!(found, wanted)));
+}
+
+#[test]
 fn gather_scatter_and_histogram() {
     each(|it| {
         let (indices, x) = (it.device.upload(&[2_u32, 0, 2, 3])?, it.device.upload(&[0.5_f64, f64::NAN, 9.99, 10.0])?);

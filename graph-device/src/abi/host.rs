@@ -6,7 +6,7 @@ use core::ops::Range;
 use core::ptr::slice_from_raw_parts_mut;
 
 use super::{Body, Coordinates, Instance, Parameter, Role};
-use crate::Reduction;
+use crate::{Number, Reduction};
 
 /// An instance of a kernel, for both devices.
 #[non_exhaustive]
@@ -102,7 +102,7 @@ pub enum Meeting {
         word: u32,
         from: u32,
     },
-    /// A whole reduction of a warp, which would otherwise take many turns. Each thread must bring the same `kind`.
+    /// A whole reduction or scan of a warp, which would otherwise take many turns. Each thread must bring the same `kind`.
     Fold {
         value: *mut u8,
         kind: (TypeId, usize),
@@ -123,20 +123,35 @@ unsafe fn fold_runs<R: Reduction>(places: &[*mut u8; 32], lanes: usize) {
     }
 }
 
+/// Replaces each value with the sum of those before it, added in the order of a GPU's shuffles.
+unsafe fn sums_before<T: Number>(places: &[*mut u8; 32], _: usize) {
+    // SAFETY: the caller passes the values of threads that are suspended in `Link::sum_before::<T>`.
+    let mut sums = places.map(|place| unsafe { place.cast::<T>().read() });
+    let below = |sums: &[T; 32], lane: usize, distance| lane.checked_sub(distance).map_or(T::ZERO, |at| sums[at]);
+    for step in 0..5 {
+        sums = core::array::from_fn(|lane| T::wrapping_sum(below(&sums, lane, 1 << step), sums[lane]));
+    }
+    // SAFETY: as above.
+    places.iter().enumerate().for_each(|(lane, place)| unsafe { place.cast::<T>().write(below(&sums, lane, 1)) });
+}
+
 /// A thread's way to its team.
 #[derive(Clone, Copy)]
 pub struct Link(*const Member<'static>);
 
 impl Link {
+    #[inline(always)]
     fn meet(self, meeting: Meeting) -> u32 {
         // SAFETY: a link is only made for a running body, and a kernel has nowhere to keep it after that.
         (unsafe { &*self.0 }.meet)(meeting)
     }
 
+    #[inline(always)]
     pub(crate) fn shuffle(self, word: u32, from: u32) -> u32 {
         self.meet(Meeting::Warp { word, from })
     }
 
+    #[inline(always)]
     pub(crate) fn fold<R: Reduction>(self, mut value: R::Value, lanes: usize) -> R::Value {
         self.meet(Meeting::Fold {
             value: (&raw mut value).cast(),
@@ -146,10 +161,22 @@ impl Link {
         value
     }
 
+    #[inline(always)]
+    pub(crate) fn sum_before<T: Number>(self, mut value: T) -> T {
+        self.meet(Meeting::Fold {
+            value: (&raw mut value).cast(),
+            kind: (TypeId::of::<T>(), 0),
+            fold: sums_before::<T>,
+        });
+        value
+    }
+
+    #[inline(always)]
     pub(crate) fn sync_warp(self) {
         self.shuffle(0, 0);
     }
 
+    #[inline(always)]
     pub(crate) fn sync_block(self) {
         self.meet(Meeting::Block);
     }

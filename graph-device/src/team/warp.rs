@@ -73,6 +73,13 @@ impl Team for Warp {
         self.shuffle(value, from)
     }
 
+    #[cfg(not(target_arch = "nvptx64"))]
+    #[inline(always)]
+    fn sum_before<T: Number>(self, value: T) -> T {
+        self.link.sum_before(value)
+    }
+
+    #[cfg(target_arch = "nvptx64")]
     #[inline(always)]
     fn sum_before<T: Number>(self, mut value: T) -> T {
         let from_below = |value, distance| {

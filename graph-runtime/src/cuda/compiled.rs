@@ -57,7 +57,9 @@ impl Compiled {
         for node in &nodes {
             let mut add = |image, entry: &str| {
                 let entry = images.entry((image, entry.to_owned()));
-                (entry.index(), entry.or_insert(node.site)).0
+                let number = entry.index();
+                entry.or_insert(node.site);
+                number
             };
             match &node.task {
                 Task::Kernel(program) => {

@@ -8,6 +8,7 @@ use super::{Reason, Slots};
 use crate::Abilities;
 use crate::checked::{Call, Operand};
 use crate::site::Site;
+use crate::term::Slot;
 
 /// A kernel node in a chain.
 const NODE: f64 = 950.0;
@@ -104,7 +105,7 @@ pub(super) fn instructions<'a>(calls: impl IntoIterator<Item = &'a Call>) -> usi
     calls.into_iter().map(length).sum()
 }
 
-fn views(calls: &[Call]) -> IndexSet<(crate::term::Slot, u64)> {
+fn views(calls: &[Call]) -> IndexSet<(Slot, u64)> {
     calls
         .iter()
         .flat_map(|call| &call.operands)
@@ -113,19 +114,44 @@ fn views(calls: &[Call]) -> IndexSet<(crate::term::Slot, u64)> {
         .collect()
 }
 
-/// Whether the pass that has `calls` should take on `more`, which it could.
-pub(super) fn worth_fusing(calls: &[Call], more: &[Call], slots: &Slots) -> bool {
-    let all = || calls.iter().chain(more);
-    if calls.len() + more.len() > PASS_CALLS {
-        return false;
+/// How much of a pass some calls take up.
+#[derive(Default)]
+pub(super) struct Load {
+    calls: usize,
+    instructions: usize,
+    reductions: usize,
+    views: IndexSet<(Slot, u64)>,
+}
+
+impl Load {
+    pub fn of(calls: &[Call]) -> Self {
+        let reductions = calls.iter().flat_map(|call| &call.operands).filter(|it| matches!(it, Operand::Reduce(_)));
+        Self {
+            calls: calls.len(),
+            instructions: instructions(calls),
+            reductions: reductions.count(),
+            views: views(calls),
+        }
     }
-    let (mine, theirs) = (views(calls), views(more));
-    let reductions = all().flat_map(|call| &call.operands).filter(|it| matches!(it, Operand::Reduce(_))).count();
-    // Unrelated calls that fill the GPU gain nothing from sharing a pass, and hold on to more memory at once.
-    let pays = !mine.is_disjoint(&theirs) || bytes(more, slots) / GPU_BYTES < NODE;
-    pays && mine.union(&theirs).count() <= PASS_VIEWS.max(mine.len())
-        && reductions <= PASS_REDUCTIONS
-        && instructions(all()) <= PASS_INSTRUCTIONS
+
+    pub fn add(&mut self, calls: &[Call]) {
+        let more = Self::of(calls);
+        self.calls += more.calls;
+        self.instructions += more.instructions;
+        self.reductions += more.reductions;
+        self.views.extend(more.views);
+    }
+
+    /// Whether the pass should take on `calls`, which it could.
+    pub fn has_room_for(&self, calls: &[Call], slots: &Slots) -> bool {
+        let more = Self::of(calls);
+        // Unrelated calls that fill the GPU gain nothing from sharing a pass, and hold on to more memory at once.
+        let pays = !self.views.is_disjoint(&more.views) || bytes(calls, slots) / GPU_BYTES < NODE;
+        pays && self.calls + more.calls <= PASS_CALLS
+            && self.views.union(&more.views).count() <= PASS_VIEWS.max(self.views.len())
+            && self.reductions + more.reductions <= PASS_REDUCTIONS
+            && self.instructions + more.instructions <= PASS_INSTRUCTIONS
+    }
 }
 
 /// Whether calls without a team should join a pass that has one, in which they keep whole teams busy.

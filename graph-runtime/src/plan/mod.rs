@@ -29,6 +29,7 @@ mod stage;
 pub(crate) mod stamps;
 mod swaps;
 mod turns;
+mod uses;
 
 use std::collections::HashMap;
 

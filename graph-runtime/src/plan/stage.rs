@@ -5,12 +5,14 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::cost::Load;
 use super::program::{Pass, Step};
+use super::uses::Uses;
 use super::{Slots, Task, cost};
+use crate::Abilities;
 use crate::checked::{Action, Call, Extent, Node, Operand, Work};
 use crate::site::Site;
 use crate::term::Term;
-use crate::{Abilities, image};
 
 /// How many passes after its last dependency a call tries.
 const CANDIDATES: usize = 4;
@@ -49,8 +51,15 @@ pub(super) fn stages(block: Vec<Node>, slots: &Slots, abilities: Abilities, fuse
         };
         return block.into_iter().map(stage).collect();
     }
-    let mut fuser =
-        Fuser { slots, abilities, stages: Vec::new(), placed: Vec::new(), passes: HashMap::new(), floor: 0 };
+    let mut fuser = Fuser {
+        slots,
+        abilities,
+        stages: Vec::new(),
+        placed: Vec::new(),
+        passes: HashMap::new(),
+        contents: HashMap::new(),
+        floor: 0,
+    };
     assignments_first(block).into_iter().for_each(|node| fuser.add(node));
     fuser.stages
 }
@@ -94,6 +103,8 @@ struct Fuser<'a> {
     placed: Vec<Placed>,
     /// The passes that calls can join, by extent.
     passes: HashMap<Extent, Vec<usize>>,
+    /// What each of those holds so far, by its stage.
+    contents: HashMap<usize, (Load, Uses)>,
     /// A temporary starts no earlier than this stage, so that it can take the space of a large one that was freed.
     floor: usize,
 }
@@ -161,7 +172,7 @@ impl Fuser<'_> {
     }
 
     fn can_start_with(&self, zeros: &Call, node: &Node) -> bool {
-        matches!(&node.action, Action::Call(call) if node.enabled && self.can_share(call) && call.extent == zeros.extent && independent(zeros, call))
+        matches!(&node.action, Action::Call(call) if node.enabled && self.can_share(call) && call.extent == zeros.extent && Uses::of(std::slice::from_ref(zeros)).allows(call))
     }
 
     fn join(&mut self, site: Site, mut after: Vec<usize>) -> Placed {
@@ -188,12 +199,15 @@ impl Fuser<'_> {
         let candidates = &passes[passes.partition_point(|&stage| stage < earliest)..];
         let tried = candidates.iter().take(CANDIDATES).chain(candidates.last());
         let Some(&at) = tried.into_iter().find(|&&stage| self.accepts(stage, &calls)) else {
-            let at = self.push(site, after, Body::Step(Step::Pass(Pass::new(calls))));
             if shares {
-                self.passes.entry(extent).or_default().push(at);
+                self.passes.entry(extent).or_default().push(self.stages.len());
+                self.contents.insert(self.stages.len(), (Load::of(&calls), Uses::of(&calls)));
             }
-            return at;
+            return self.push(site, after, Body::Step(Step::Pass(Pass::new(calls))));
         };
+        let (load, uses) = self.contents.entry(at).or_default();
+        load.add(&calls);
+        calls.iter().for_each(|call| uses.add(call));
         let stage = &mut self.stages[at];
         let new: Vec<_> =
             after.into_iter().filter(|earlier| *earlier != at && !stage.after.contains(earlier)).collect();
@@ -225,9 +239,10 @@ impl Fuser<'_> {
 
     fn accepts(&self, stage: usize, calls: &[Call]) -> bool {
         let Body::Step(Step::Pass(pass)) = &self.stages[stage].body else { return false };
+        let (load, uses) = &self.contents[&stage];
         self.suits_team(pass, calls)
-            && cost::worth_fusing(&pass.calls, calls, self.slots)
-            && pass.calls.iter().all(|earlier| calls.iter().all(|call| independent(earlier, call)))
+            && load.has_room_for(calls, self.slots)
+            && calls.iter().all(|call| uses.allows(call))
     }
 }
 
@@ -238,36 +253,4 @@ pub(super) fn is_transfer(call: &Call, slots: &Slots) -> bool {
             call.extent.capacity * slots.size(access.resource) > cost::LARGEST_DIRECT_TRANSFER
                 && slots.is_pinned(access.resource)
         })
-}
-
-/// Whether each element of `later` needs only the same element of `earlier` to be done first.
-pub(super) fn independent(earlier: &Call, later: &Call) -> bool {
-    // Only the first thread of a team has an element's newest value, and no thread has a whole row's.
-    let is_stale = |parameter| {
-        matches!(later.work, Work::Kernel(kernel) if later.team() > 1
-            && !image::body(kernel, None).is_ok_and(|body| !body.reads(parameter)))
-    };
-    let elementwise = |a: &Operand, (parameter, b): (usize, &Operand)| match (a, b) {
-        (Operand::Element { view: a, writes }, Operand::Element { view: b, .. }) => {
-            a == b && !(*writes && is_stale(parameter))
-        }
-        (Operand::Row { view: a, width, .. }, Operand::Row { view: b, width: other, .. }) => {
-            a == b && width == other && earlier.team() == 1 && later.team() == 1
-        }
-        _ => false,
-    };
-    // A pass evaluates all of its terms first, and its reductions land after it.
-    let overwrites_terms = |call: &Call, other: &Call, by_reduction: bool| {
-        let mut reads = Vec::new();
-        other.terms().for_each(|term| term.accesses(&mut reads));
-        let operands = call.operands.iter().filter(|operand| by_reduction || !matches!(operand, Operand::Reduce(_)));
-        !reads.is_empty()
-            && operands.filter_map(Operand::access).any(|access| reads.iter().any(|read| access.conflicts_with(read)))
-    };
-    let crosses = |a: &Operand, b: (usize, &Operand)| {
-        a.access().zip(b.1.access()).is_some_and(|(x, y)| x.conflicts_with(&y)) && !elementwise(a, b)
-    };
-    !earlier.operands.iter().any(|a| later.operands.iter().enumerate().any(|b| crosses(a, b)))
-        && !overwrites_terms(earlier, later, true)
-        && !overwrites_terms(later, earlier, false)
 }

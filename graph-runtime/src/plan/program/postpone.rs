@@ -2,8 +2,9 @@
 
 use super::{Step, accesses};
 use crate::checked::Access;
-use crate::plan::stage::independent;
-use crate::plan::{Slots, cost};
+use crate::plan::Slots;
+use crate::plan::cost::Load;
+use crate::plan::uses::Uses;
 
 /// How many steps ahead a pass looks.
 const REACH: usize = 8;
@@ -34,8 +35,9 @@ fn destination(steps: &[Step], slots: &Slots) -> Option<usize> {
     let (at, Step::Pass(target)) = steps.iter().enumerate().skip(1).take(REACH).find(|(_, step)| clashes(step))? else {
         return None;
     };
-    let fits =
-        target.extent() == pass.extent() && target.team() == 1 && cost::worth_fusing(&target.calls, &pass.calls, slots);
-    (fits && pass.calls.iter().all(|earlier| target.calls.iter().all(|later| independent(earlier, later))))
-        .then_some(at)
+    let fits = target.extent() == pass.extent()
+        && target.team() == 1
+        && Load::of(&target.calls).has_room_for(&pass.calls, slots);
+    let uses = fits.then(|| Uses::of(&pass.calls))?;
+    target.calls.iter().all(|later| uses.allows(later)).then_some(at)
 }

@@ -7,9 +7,10 @@ use std::collections::HashSet;
 
 use super::{Pass, Step, copy, passes, walk_mut};
 use crate::checked::{Call, Operand, SlotInfo, View, Work};
-use crate::plan::stage::independent;
+use crate::plan::cost::Load;
 use crate::plan::swaps::whole_swap;
-use crate::plan::{Home, Slots, cost};
+use crate::plan::uses::Uses;
+use crate::plan::{Home, Slots};
 use crate::term::Slot;
 
 /// The most memory that the shadows of one kernel take.
@@ -54,9 +55,13 @@ fn join(first: &mut Pass, second: &mut Pass, slot: Slot, slots: &mut Slots) -> b
     let mut moved = second.calls.clone();
     moved.iter_mut().for_each(|call| call.rename(&|it| if it == slot { shadow } else { it }));
     moved.insert(0, copy(site, buffer.clone(), spare.clone()));
-    let fits = (0..moved.len())
-        .all(|at| first.calls.iter().chain(&moved[..at]).all(|earlier| independent(earlier, &moved[at])));
-    if !fits || !cost::worth_fusing(&first.calls, &moved, slots) {
+    let mut uses = Uses::of(&first.calls);
+    let fits = moved.iter().all(|call| {
+        let is_allowed = uses.allows(call);
+        uses.add(call);
+        is_allowed
+    });
+    if !fits || !Load::of(&first.calls).has_room_for(&moved, slots) {
         slots.0.pop();
         return false;
     }
