@@ -20,6 +20,13 @@ fn overflow_is_checked_exactly_where_the_host_checks_it() {
 }
 
 #[test]
+fn a_release_build_has_its_kernel_and_checks_no_overflow() {
+    let ptx = Project::new("release", ADD).cargo("run --release").succeeds();
+    assert_eq!(bodies(&ptx), 1);
+    assert!(ptx.contains(".target sm_75") && !ptx.contains("add_overflow"), "{ptx}");
+}
+
+#[test]
 fn debug_assertions_follow_the_host() {
     let project = Project::new("assertions", "#[kernel] pub fn positive(x: &f32) { debug_assert!(*x > 0.0); }");
     let can_panic = || holds_string(&project.ptx(), "kernels/src/lib.rs");
