@@ -153,7 +153,7 @@ impl<T: Value> Receiver<T> {
 
     /// The next value, or `None` if there is none after `is_over` has said so.
     pub(crate) fn recv_until(&self, is_over: impl Fn() -> bool) -> Option<T> {
-        let (mut gives_up, start) = (false, Instant::now());
+        let (mut gives_up, mut start) = (false, None);
         loop {
             let mut inbox = self.channel.inbox.lock();
             inbox.collect();
@@ -166,6 +166,7 @@ impl<T: Value> Receiver<T> {
                 return None;
             }
             gives_up = parking_lot::MutexGuard::unlocked(&mut inbox, &is_over);
+            let start = start.get_or_insert_with(Instant::now);
             if !gives_up && inbox.bytes.is_empty() && (inbox.reader.is_none() || start.elapsed() > READER_SPIN) {
                 self.channel.changed.wait_for(&mut inbox, READER_NAP);
             }

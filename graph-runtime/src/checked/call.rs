@@ -4,7 +4,7 @@ use graph_device::abi::{Kernel, Role};
 
 use super::block::Fragment;
 use super::lower::{Lowering, Scope};
-use super::{Action, Assign, Call, Extent, Operand, Origin, Work};
+use super::{Action, Assign, Call, Extent, Operand, Origin, View, Work};
 use crate::Rule;
 use crate::graph::source::{Argument, LaunchShape, Shape, Span};
 use crate::site::Site;
@@ -14,8 +14,9 @@ use crate::term::{Binary, Comparison, Term};
 const MAX_EXTENT: u64 = 1 << 48;
 
 /// What one argument says of a call's extent.
-struct Count {
-    name: String,
+struct Count<'a> {
+    /// `None` for the stated extent.
+    view: Option<&'a View>,
     unit: &'static str,
     len: Term,
     /// The most that `len` can be.
@@ -80,7 +81,7 @@ impl Lowering<'_> {
     pub(super) fn call(&mut self, work: Work, operands: Vec<Operand>, stated: Option<Term>, site: Site) -> Fragment {
         let mut checks = Vec::new();
         let stated = stated.map(|len| Count {
-            name: "the stated extent".to_owned(),
+            view: None,
             unit: "elements",
             len: len.check(Comparison::AtMost, Term::size(MAX_EXTENT), Rule::Shape),
             most: MAX_EXTENT,
@@ -99,7 +100,10 @@ impl Lowering<'_> {
                     site,
                     format!(
                         "the lengths differ: {} has {a} {}, and {} has {b} {}",
-                        first.name, first.unit, other.name, other.unit
+                        self.counted(first),
+                        first.unit,
+                        self.counted(other),
+                        other.unit
                     ),
                     "pass views of one length, such as `&x[..n]`",
                 ),
@@ -111,21 +115,26 @@ impl Lowering<'_> {
         self.finish_call(Call { site, work, extent, shape: None, checks, operands })
     }
 
-    fn count(&mut self, operand: &Operand, checks: &mut Vec<Term>, site: Site) -> Option<Count> {
+    /// What a message calls the argument.
+    fn counted(&self, count: &Count) -> String {
+        match count.view {
+            None => "the stated extent".to_owned(),
+            Some(view) if view.as_fixed() == Some(0..self.slots[view.slot.0].len) => self.name(view.slot),
+            Some(view) => format!("`{}[{}]`", self.label(view.slot), view.bounds()),
+        }
+    }
+
+    fn count<'a>(&mut self, operand: &'a Operand, checks: &mut Vec<Term>, site: Site) -> Option<Count<'a>> {
         let (view, width) = match operand {
             Operand::Element { view, .. } => (view, None),
             Operand::Row { view, width, .. } => (view, Some(width)),
             _ => return None,
         };
-        let name = match view.as_fixed() == Some(0..self.slots[view.slot.0].len) {
-            true => self.name(view.slot),
-            false => format!("`{}[{}]`", self.label(view.slot), view.bounds()),
-        };
-        let count = Count { name, unit: "elements", len: view.len.clone(), most: view.capacity() };
+        let count = Count { view: Some(view), unit: "elements", len: view.len.clone(), most: view.capacity() };
         let Some(width) = width else { return Some(count) };
         match (view.len.as_word(), width.as_word()) {
             (len, Some(width)) if width == 0 || len.is_some_and(|len| len % width != 0) => {
-                let message = format!("{} does not divide into rows of {width}", count.name);
+                let message = format!("{} does not divide into rows of {width}", self.counted(&count));
                 self.report(site, message, "use a width above zero that divides its length");
                 return Some(Count { len: Term::size(0), most: 0, ..count });
             }
@@ -136,7 +145,7 @@ impl Lowering<'_> {
             }
         }
         let (len, most) = (count.len.binary(Binary::Divide, width.clone()), count.most / width.as_word().unwrap_or(1));
-        Some(Count { name: count.name, unit: "rows", len, most })
+        Some(Count { view: Some(view), unit: "rows", len, most })
     }
 
     fn finish_call(&mut self, mut call: Call) -> Fragment {

@@ -95,7 +95,8 @@ pub(super) fn run(crew: &Crew, pass: &Pass) -> Result<Vec<Partial>> {
 
 impl<'a> Job<'a> {
     fn new(calls: &'a [Call], team: u64) -> Self {
-        Self { calls, team: team as usize, operands: SmallVec::new(), locals: SmallVec::new() }
+        let operands = SmallVec::with_capacity(calls.iter().map(|call| call.operands.len()).sum());
+        Self { calls, team: team as usize, operands, locals: SmallVec::new() }
     }
 
     /// For an `unsafe` kernel, each of whose blocks has `shared` bytes.

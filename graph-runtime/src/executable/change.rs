@@ -156,19 +156,18 @@ impl Executable {
         }
         let (graph, prepared) = match self.variants.iter().find(|variant| variant.disabled == disabled) {
             Some(known) => (Graph { checked: known.checked.clone(), ..self.graph.clone() }, known.prepared.clone()),
-            None => self.prepare(Graph::check(
-                self.graph.source.clone(),
-                self.graph.inputs.clone(),
-                &disabled,
-                Vec::new(),
-            )?)?,
+            None => {
+                let graph = Graph::check(self.graph.source.clone(), self.graph.inputs.clone(), &disabled, Vec::new())?;
+                let prepared = self.prepare(&graph)?;
+                (graph, prepared)
+            }
         };
-        let left = (self.graph.checked.clone(), self.runner().prepared.clone());
+        let (old_checked, old_prepared) = (self.graph.checked.clone(), self.runner().prepared.clone());
         let update = self.switch_to(graph, prepared, Bindings::clone(&self.bindings))?;
         self.variants.retain(|variant| variant.disabled != disabled);
         self.variants.drain(..self.variants.len().saturating_sub(MOST_VARIANTS - 1));
         let disabled = std::mem::replace(&mut self.disabled, disabled);
-        self.variants.push(Variant { disabled, checked: left.0, prepared: left.1 });
+        self.variants.push(Variant { disabled, checked: old_checked, prepared: old_prepared });
         Ok(update)
     }
 
@@ -199,15 +198,15 @@ impl Executable {
             [] => Binding::initial(bound),
         };
         let bindings = Bindings(graph.inputs.iter().map(binding).collect());
-        let (graph, prepared) = self.prepare(graph)?;
+        let prepared = self.prepare(&graph)?;
         let update = self.switch_to(graph, prepared, bindings)?;
         self.variants.clear();
         Ok(update)
     }
 
-    fn prepare(&self, graph: Graph) -> Result<(Graph, Prepared)> {
+    fn prepare(&self, graph: &Graph) -> Result<Prepared> {
         refuse_in_closure()?;
-        Prepared::new(&graph, &self.device, self.schedule).map(|prepared| (graph, prepared))
+        Prepared::new(graph, &self.device, self.schedule)
     }
 
     fn switch_to(&mut self, graph: Graph, prepared: Prepared, bindings: Bindings) -> Result<Update> {

@@ -115,7 +115,6 @@ fn views(calls: &[Call]) -> IndexSet<(Slot, u64)> {
 }
 
 /// How much of a pass some calls take up.
-#[derive(Default)]
 pub(super) struct Load {
     calls: usize,
     instructions: usize,
@@ -134,17 +133,15 @@ impl Load {
         }
     }
 
-    pub fn add(&mut self, calls: &[Call]) {
-        let more = Self::of(calls);
+    pub fn add(&mut self, more: Self) {
         self.calls += more.calls;
         self.instructions += more.instructions;
         self.reductions += more.reductions;
         self.views.extend(more.views);
     }
 
-    /// Whether the pass should take on `calls`, which it could.
-    pub fn has_room_for(&self, calls: &[Call], slots: &Slots) -> bool {
-        let more = Self::of(calls);
+    /// Whether the pass should take on `calls`, which it could, and whose load is `more`.
+    pub fn has_room_for(&self, calls: &[Call], more: &Self, slots: &Slots) -> bool {
         // Unrelated calls that fill the GPU gain nothing from sharing a pass, and hold on to more memory at once.
         let pays = !self.views.is_disjoint(&more.views) || bytes(calls, slots) / GPU_BYTES < NODE;
         pays && self.calls + more.calls <= PASS_CALLS

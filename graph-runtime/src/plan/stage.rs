@@ -193,20 +193,21 @@ impl Fuser<'_> {
     /// Puts `calls` into a pass that can take them, or into a new one.
     fn place(&mut self, calls: Vec<Call>, after: Vec<usize>, floor: usize) -> usize {
         let last = &calls[calls.len() - 1];
-        let (site, extent, shares) = (last.site, last.extent.clone(), self.can_share(last));
-        let earliest = after.iter().copied().max().unwrap_or(0).max(floor);
-        let passes = self.passes.get(&extent).filter(|_| shares).map_or(&[][..], Vec::as_slice);
+        let (site, extent) = (last.site, last.extent.clone());
+        if !self.can_share(last) {
+            return self.push(site, after, Body::Step(Step::Pass(Pass::new(calls))));
+        }
+        let (earliest, more) = (after.iter().copied().max().unwrap_or(0).max(floor), Load::of(&calls));
+        let passes = self.passes.get(&extent).map_or(&[][..], Vec::as_slice);
         let candidates = &passes[passes.partition_point(|&stage| stage < earliest)..];
         let tried = candidates.iter().take(CANDIDATES).chain(candidates.last());
-        let Some(&at) = tried.into_iter().find(|&&stage| self.accepts(stage, &calls)) else {
-            if shares {
-                self.passes.entry(extent).or_default().push(self.stages.len());
-                self.contents.insert(self.stages.len(), (Load::of(&calls), Uses::of(&calls)));
-            }
+        let Some(&at) = tried.into_iter().find(|&&stage| self.accepts(stage, &calls, &more)) else {
+            self.passes.entry(extent).or_default().push(self.stages.len());
+            self.contents.insert(self.stages.len(), (more, Uses::of(&calls)));
             return self.push(site, after, Body::Step(Step::Pass(Pass::new(calls))));
         };
-        let (load, uses) = self.contents.entry(at).or_default();
-        load.add(&calls);
+        let (load, uses) = self.contents.get_mut(&at).expect("a pass that calls can join has contents");
+        load.add(more);
         calls.iter().for_each(|call| uses.add(call));
         let stage = &mut self.stages[at];
         let new: Vec<_> =
@@ -237,11 +238,11 @@ impl Fuser<'_> {
                 && cost::worth_riding(pass, calls, self.abilities)
     }
 
-    fn accepts(&self, stage: usize, calls: &[Call]) -> bool {
+    fn accepts(&self, stage: usize, calls: &[Call], more: &Load) -> bool {
         let Body::Step(Step::Pass(pass)) = &self.stages[stage].body else { return false };
         let (load, uses) = &self.contents[&stage];
         self.suits_team(pass, calls)
-            && load.has_room_for(calls, self.slots)
+            && load.has_room_for(calls, more, self.slots)
             && calls.iter().all(|call| uses.allows(call))
     }
 }

@@ -117,7 +117,7 @@ fn cast(from: Type, to: Type, word: u64) -> u64 {
     }
 }
 
-fn integer(ty: Type, word: u64) -> i128 {
+pub(super) fn integer(ty: Type, word: u64) -> i128 {
     let unused = 64 - 8 * ty.size() as u32;
     if ty.is_signed() { ((word << unused) as i64 >> unused).into() } else { (word << unused >> unused).into() }
 }

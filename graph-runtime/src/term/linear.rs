@@ -2,6 +2,7 @@
 
 use indexmap::IndexMap;
 
+use super::evaluate::integer;
 use super::{Binary, Form, Slot, Term, Unary};
 
 /// How many rewritings the search for a bound may try.
@@ -62,8 +63,7 @@ impl<'a> Linear<'a> {
 
 /// An integer constant, with its sign.
 fn extended(term: &Term) -> Option<u64> {
-    let unused = if term.ty.is_signed() { 64 - 8 * term.ty.size() } else { 0 };
-    term.as_word().map(|word| ((word << unused).cast_signed() >> unused).cast_unsigned())
+    term.as_word().map(|word| integer(term.ty, word) as u64)
 }
 
 /// A simpler term with the same value. Integers of under 32 bits can wrap in a sound program, so they stay as they are.

@@ -1,5 +1,6 @@
 //! Terms as text, for people.
 
+use super::evaluate::integer;
 use super::{Binary, Comparison, Form, Slot, Term, Type, Unary};
 
 impl Term {
@@ -39,11 +40,9 @@ impl Term {
 }
 
 fn literal(ty: Type, word: u64) -> String {
-    let unused = 64 - 8 * ty.size();
     match ty {
         Type::Bool => (word != 0).to_string(),
-        Type::Integer { signed: true, .. } => ((word << unused).cast_signed() >> unused).to_string(),
-        Type::Integer { .. } => word.to_string(),
+        Type::Integer { .. } => integer(ty, word).to_string(),
         Type::Float { size: 4 } => format!("{:?}", f32::from_bits(word as u32)),
         Type::Float { .. } => format!("{:?}", f64::from_bits(word)),
         Type::Opaque { .. } => "…".to_owned(),

@@ -14,7 +14,7 @@ impl Gpu {
     /// Makes later work on `stream` wait for this GPU's work so far.
     pub fn precede(&self, stream: &CudaStream) -> Result<()> {
         self.order(&self.stream.0, stream)?;
-        // The same panic would follow on a context that has failed.
+        // cudarc panics if it cannot make a slice's events, as on a context that has failed.
         named("cuEventCreate", stream.context().new_event(None)).map(drop)
     }
 

@@ -37,7 +37,7 @@ fn destination(steps: &[Step], slots: &Slots) -> Option<usize> {
     };
     let fits = target.extent() == pass.extent()
         && target.team() == 1
-        && Load::of(&target.calls).has_room_for(&pass.calls, slots);
+        && Load::of(&target.calls).has_room_for(&pass.calls, &Load::of(&pass.calls), slots);
     let uses = fits.then(|| Uses::of(&pass.calls))?;
     target.calls.iter().all(|later| uses.allows(later)).then_some(at)
 }

@@ -61,7 +61,7 @@ fn join(first: &mut Pass, second: &mut Pass, slot: Slot, slots: &mut Slots) -> b
         uses.add(call);
         is_allowed
     });
-    if !fits || !Load::of(&first.calls).has_room_for(&moved, slots) {
+    if !fits || !Load::of(&first.calls).has_room_for(&moved, &Load::of(&moved), slots) {
         slots.0.pop();
         return false;
     }
