@@ -16,6 +16,7 @@ mod inspection;
 mod kernels;
 mod lifetimes;
 mod memory;
+mod miscompiles;
 mod neighbours;
 mod nodes;
 mod plans;

@@ -102,7 +102,9 @@ impl<'a> Flow<'a> {
     pub fn flatten(&self) -> Option<Vec<Line>> {
         let is_plain = |line: &Line| match line {
             Line::Code(it) => it.guard.is_empty() && it.operation != "st",
-            Line::Other(text) => text.starts_with(".reg") || text.starts_with("{ .reg") && text.contains("mov."),
+            Line::Other(text) => text.starts_with(".reg"),
+            // A marker has no guard, so it cannot choose between values.
+            Line::In(register, _) => self.live().filter(|it| it.targets().contains(&&**register)).count() == 1,
             _ => true,
         };
         let fits = self.is_harmless() && self.instructions() <= LONGEST_FLAT && self.live().all(is_plain);

@@ -54,6 +54,8 @@ pub(super) fn read(text: &str) -> Vec<Line> {
             lines.extend([Line::Leave, Line::Panic(operands.to_owned())]);
         } else if line.starts_with("{ // callseq") {
             lines.extend([Line::Leave, Line::Other("{".to_owned())]);
+        } else if let Some(code) = code.strip_prefix("{ .reg .b32 tmp; ").and_then(|it| it.strip_suffix(" }")) {
+            lines.push(Line::of(&code.replace("tmp", "_")));
         } else if code == "ret;" {
             lines.push(Line::Return);
         } else if let Some(label) = code.strip_suffix(':') {

@@ -16,7 +16,8 @@ const LONGEST_LOOP: usize = 1000;
 
 /// `None` if the control flow is not made of plain loops and branches.
 pub(super) fn specialize(lines: &[Line], constants: &[(Port, Range)]) -> Option<Vec<Line>> {
-    if lines.iter().any(|line| matches!(line, Line::Label(label) if !label.starts_with("$L__BB"))) {
+    let has_table = lines.iter().filter_map(Line::code).any(|code| code.operation == "brx");
+    if has_table || lines.iter().any(|line| matches!(line, Line::Label(label) if !label.starts_with("$L__BB"))) {
         return None;
     }
     let flow = Flow::of(lines);

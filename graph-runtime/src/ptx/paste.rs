@@ -65,6 +65,7 @@ impl Emitter<'_> {
         active: When,
         route: Option<Route>,
     ) -> Option<Unchecked> {
+        self.items.extend(body.items);
         let (broken, end) = (self.code.predicate(), self.code.label());
         self.code.text += &format!("{{ .reg .pred {ACTIVE}, {BROKEN}; .reg .b32 {ROUTE};\n");
         emit!(self, "mov.pred {ACTIVE}, {}", active.0.map_or("1".to_owned(), |active| active.to_string()));

@@ -5,12 +5,14 @@
 
 mod elements;
 mod faults;
+mod rewritten;
 mod shaped;
 mod teams;
 mod values;
 
 pub use elements::*;
 pub use faults::*;
+pub use rewritten::*;
 pub use shaped::*;
 pub use teams::*;
 pub use values::*;

@@ -1,0 +1,39 @@
+//! Kernels whose PTX has a form that a rewrite could get wrong.
+
+use graph_device::prelude::*;
+
+/// LLVM takes a high half in a scope of its own, with two results.
+#[kernel]
+pub fn bucket(i: Index, x: &u64, t: &[u64], bins: &[Atomic<u32>]) {
+    let count = if *x & 1 == 0 { (t[i.get()].wrapping_mul(*x) >> 32) as u32 } else { 1000 };
+    if let Some(bins) = bins.get(..count as usize) {
+        bins[(i.get() as u32 % count) as usize].store(1);
+    }
+}
+
+/// LLVM fetches `x` and `y` straight into the register of the result.
+#[kernel]
+pub fn three_arms(i: Index, x: &u64, t: &[u64], y: &mut u64) {
+    *y = match i.get() % 3 {
+        0 => *x,
+        1 => t[i.get()],
+        _ => *y,
+    };
+}
+
+/// A constant `width` has the body unrolled, and the sine has loops and a jump table.
+#[kernel]
+pub fn wave(i: Index, width: usize, y: &mut f32) {
+    *y = math::sin((i.get() % width) as f32 * 0.1);
+}
+
+#[kernel]
+pub fn mix_with_next(i: Index, u: &[u32], v: &mut u32) {
+    *v = u[i.get()].wrapping_add(u[(i.get() + 1) % u.len()]) ^ 1;
+}
+
+#[kernel]
+pub fn digit_of_pi(x: &u32, y: &mut u32) {
+    static DIGITS: [u32; 8] = [3, 1, 4, 1, 5, 9, 2, 6];
+    *y = DIGITS[*x as usize % 8];
+}
