@@ -1,7 +1,9 @@
-//! Devices, memory, streams and modules.
+//! Devices, memory, streams, modules and NCCL.
 
 use std::cell::Cell;
 use std::ffi::{c_char, c_void};
+use std::fs::File;
+use std::io::Write;
 
 use crate::{functions, setting, version};
 
@@ -15,14 +17,20 @@ thread_local!(static CURRENT: Cell<usize> = const { Cell::new(0) });
 functions! { it;
     cuDriverGetVersion(out: &mut i32) { *out = version() }
     cuDeviceGetCount(out: &mut i32) { *out = setting("MOCK_DRIVER_GPUS", 1) }
-    cuDeviceGet(out: &mut i32) { *out = 0 }
+    cuDeviceGet(out: &mut i32, ordinal: i32) { *out = ordinal }
     cuDeviceGetName(out: &mut [u8; 5]) { *out = *b"mock\0" }
     cuDeviceGetAttribute(out: &mut i32, attribute: i32) {
         // The processors, the major and minor versions, and the shared memory of an H100.
         *out = match attribute { 16 => 132, 75 => 9, 76 => 0, 97 => 232_448, _ => 1 }
     }
     cuGetErrorName | cuGetErrorString(_: u32, out: &mut *const c_char) { *out = c"a mock error".as_ptr() }
-    cuDevicePrimaryCtxRetain(out: &mut usize) { *out = 1 }
+    cuDevicePrimaryCtxRetain(out: &mut usize, device: i32) {
+        if let Some(log) = std::env::var_os("MOCK_DRIVER_LOG") {
+            let line = format!("process {} opens GPU {device}\n", std::process::id());
+            File::options().create(true).append(true).open(log).unwrap().write_all(line.as_bytes()).unwrap();
+        }
+        *out = 1;
+    }
     cuCtxGetCurrent(out: &mut usize) { *out = CURRENT.get() }
     cuCtxSetCurrent(context: usize) { CURRENT.set(context) }
     cuInit | cuDevicePrimaryCtxRelease_v2 | cuCtxSynchronize | cuDeviceGraphMemTrim | cuPointerGetAttributes() {}
@@ -69,4 +77,8 @@ functions! { it;
         *size = 8;
         return u32::from(number > 0);
     }
+
+    ncclGetUniqueId | ncclAllReduce() {}
+    ncclCommInitRank(out: &mut usize) { *out = it.make("communicator") }
+    ncclCommAbort(communicator: usize) { it.destroy(communicator, "communicator") }
 }

@@ -1,7 +1,8 @@
 //! A stand-in for `libcuda`. It runs no kernel, so every condition reads false.
 //!
 //! It keeps track of its objects, notes each call that breaks one of CUDA's rules, and fails a chosen call.
-//! `MOCK_DRIVER_VERSION` and `MOCK_DRIVER_GPUS` say what it reports.
+//! `MOCK_DRIVER_VERSION` and `MOCK_DRIVER_GPUS` say what it reports. It names each GPU that is opened in the file
+//! `MOCK_DRIVER_LOG`. It also stands in for NCCL, which sums nothing.
 
 mod calls;
 mod graphs;
@@ -44,6 +45,13 @@ static STATE: Mutex<State> = Mutex::new(State {
 #[unsafe(no_mangle)]
 pub fn mock_state() -> &'static Mutex<State> {
     &STATE
+}
+
+/// Puts the mock, which cargo has built beside the running test, into `folder` under each of `names`.
+#[cfg(unix)]
+pub fn install_mock(folder: &std::path::Path, names: &[&str]) {
+    let mock = std::env::current_exe().unwrap().with_file_name("libmock_driver.so");
+    names.iter().for_each(|name| std::os::unix::fs::symlink(&mock, folder.join(name)).unwrap());
 }
 
 fn setting(name: &str, default: i32) -> i32 {

@@ -1,6 +1,7 @@
-//! The runtime on a driver that is old, has no GPU, or fails a call.
+//! The runtime on a driver that is old, is behind a stub, has no GPU, or fails a call.
 #![cfg(target_os = "linux")]
 
+use std::path::Path;
 use std::process::Command;
 use std::sync::{LazyLock, Mutex, MutexGuard};
 
@@ -8,27 +9,44 @@ use cuda_graph::cudarc::driver::{CudaContext, DriverError, sys};
 use cuda_graph::kernels::{affine, axpy, sum};
 use cuda_graph::prelude::*;
 use cuda_graph::{Error, Foreign, Result};
-use mock_driver::State;
+use mock_driver::{State, install_mock};
 
 /// Whether this process has the mock as its driver. If not, the test is run again in one that has.
 fn is_on_mock(version: &str, gpus: &str) -> bool {
-    if std::env::var_os("MOCK_DRIVER_VERSION").is_some() {
+    is_rerun(|command, folder| {
+        install_mock(folder, &["libcuda.so", "libcuda.so.1"]);
+        command.env("LD_LIBRARY_PATH", folder).envs([("MOCK_DRIVER_VERSION", version), ("MOCK_DRIVER_GPUS", gpus)]);
+    })
+}
+
+/// Whether this is the test's second process. If not, that is run, after `prepare` has filled a folder for it.
+fn is_rerun(prepare: impl FnOnce(&mut Command, &Path)) -> bool {
+    if std::env::var_os("MOCK_DRIVER_RERUN").is_some() {
         return true;
     }
-    let (itself, folder) = (std::env::current_exe().unwrap(), tempfile::tempdir().unwrap());
-    for name in ["libcuda.so", "libcuda.so.1"] {
-        std::os::unix::fs::symlink(itself.with_file_name("libmock_driver.so"), folder.path().join(name)).unwrap();
-    }
-    let mut command = Command::new(itself);
-    command
-        .args(["--exact", "--nocapture", std::thread::current().name().unwrap()])
-        .env("LD_LIBRARY_PATH", folder.path());
-    command.envs([("MOCK_DRIVER_VERSION", version), ("MOCK_DRIVER_GPUS", gpus)]).env_remove("CUDA_GRAPH_DEVICE");
+    let (mut command, folder) = (Command::new(std::env::current_exe().unwrap()), tempfile::tempdir().unwrap());
+    command.args(["--exact", "--nocapture", std::thread::current().name().unwrap()]);
+    prepare(command.env("MOCK_DRIVER_RERUN", "1").env_remove("CUDA_GRAPH_DEVICE"), folder.path());
     let output = command.output().unwrap();
     let printed = String::from_utf8_lossy(&output.stdout);
     print!("{printed}");
     assert!(printed.contains("1 passed"), "{}: {}", output.status, String::from_utf8_lossy(&output.stderr));
     false
+}
+
+/// Like [`is_on_mock`], but the toolkit's stub comes first on the library path, under each of `names`.
+fn is_behind_stub(names: &[&str]) -> bool {
+    is_rerun(|command, folder| {
+        let stubs = folder.join("stubs");
+        std::fs::create_dir(&stubs).unwrap();
+        let stub = |name| format!("#[unsafe(no_mangle)] extern \"C\" fn {name}() -> u32 {{ 34 }}");
+        std::fs::write(stubs.join("stub.rs"), ["cuInit", "cuDriverGetVersion"].map(stub).concat()).unwrap();
+        let options = ["stub.rs", "--crate-type=cdylib", "-Clink-arg=-Wl,-soname,libcuda.so.1"];
+        assert!(Command::new("rustc").args(options).current_dir(&stubs).status().unwrap().success());
+        names.iter().for_each(|name| std::fs::hard_link(stubs.join("libstub.so"), stubs.join(name)).unwrap());
+        install_mock(folder, &["libcuda.so.1"]);
+        command.env("LD_LIBRARY_PATH", std::env::join_paths([&stubs, folder]).unwrap());
+    })
 }
 
 fn mock() -> MutexGuard<'static, State> {
@@ -153,6 +171,30 @@ fn an_old_driver_is_an_error_and_not_a_reason_to_use_the_cpu() {
 fn a_driver_with_no_gpu_leaves_the_cpu() {
     if is_on_mock("13000", "0") {
         assert!(matches!(Device::gpu(0), Err(Error::NoGpu(_))) && !Device::best().unwrap().is_gpu());
+    }
+}
+
+#[test]
+fn a_stub_under_the_name_that_cudarc_opens_does_not_hide_the_gpu() {
+    if is_behind_stub(&["libcuda.so"]) {
+        use_everything(&Device::best().unwrap(), Schedule::Optimized);
+        assert_eq!(Device::best().unwrap().name(), "mock");
+        assert_nothing_is_left();
+    }
+}
+
+#[test]
+fn nor_does_a_stub_under_both_names() {
+    if is_behind_stub(&["libcuda.so", "libcuda.so.1"]) {
+        assert_eq!(Device::best().unwrap().name(), "mock");
+    }
+}
+
+#[test]
+fn a_stub_that_cudarc_has_opened_already_is_an_error_and_not_a_reason_to_use_the_cpu() {
+    if is_behind_stub(&["libcuda.so"]) {
+        assert!(CudaContext::device_count().is_err());
+        assert!(Device::best().unwrap_err().to_string().contains("take its `stubs` folder out of LD_LIBRARY_PATH"));
     }
 }
 

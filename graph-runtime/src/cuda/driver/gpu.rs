@@ -63,9 +63,10 @@ impl Gpu {
     pub fn count() -> Result<usize> {
         newer::driver()?;
         match CudaContext::device_count() {
-            Ok(0) | Err(DriverError(CUresult::CUDA_ERROR_NO_DEVICE | CUresult::CUDA_ERROR_STUB_LIBRARY)) => {
+            Ok(0) | Err(DriverError(CUresult::CUDA_ERROR_NO_DEVICE)) => {
                 Err(Error::NoGpu("the NVIDIA driver finds no GPU".into()))
             }
+            Err(DriverError(CUresult::CUDA_ERROR_STUB_LIBRARY)) => Err(super::library::hidden_by_stub()),
             count => Ok(named("cuInit", count)? as usize),
         }
     }

@@ -6,6 +6,7 @@ mod event;
 mod gpu;
 mod graph;
 mod interop;
+mod library;
 mod memory;
 mod module;
 mod newer;

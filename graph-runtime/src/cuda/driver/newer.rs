@@ -8,9 +8,8 @@ use std::sync::LazyLock;
 use cudarc::driver::sys::{CUcontext, CUevent, CUfunction, CUgraph, CUgraphExec, CUgraphNode};
 use libloading::Library;
 
+use super::library;
 use crate::{Abilities, Error, Result};
-
-const LIBRARY: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
 
 /// `CUgraphNodeParams`, whose unused bytes must be zero.
 #[repr(C)]
@@ -110,25 +109,14 @@ pub(super) fn table() -> &'static Table {
 }
 
 fn load() -> Result<Driver> {
-    // SAFETY: loading the driver runs only its own initializers.
-    let library =
-        unsafe { Library::new(LIBRARY) }.map_err(|_| Error::NoGpu(format!("there is no NVIDIA driver ({LIBRARY})")))?;
-    let unusable = |error| Error::Unsupported(format!("{LIBRARY} is not a usable CUDA driver: {error}"));
-    let mut number = 0;
-    // SAFETY: this is the signature in `cuda.h`, and the call needs no initialization.
-    unsafe {
-        library.get::<unsafe extern "C" fn(*mut c_int) -> u32>("cuDriverGetVersion").map_err(unusable)?(&mut number)
-    };
-    let version @ (major, minor) = (number as u32 / 1000, number as u32 % 1000 / 10);
-    if number == 0 {
-        return Err(Error::NoGpu(format!("{LIBRARY} is only a stub of the NVIDIA driver")));
-    }
+    let (library, number) = library::open()?;
+    let version @ (major, minor) = (number / 1000, number % 1000 / 10);
     if version < Abilities::OLDEST.driver {
         return Err(Error::Unsupported(format!(
             "the NVIDIA driver is for CUDA {major}.{minor}; update it to one for 12.4 or later (version 550)"
         )));
     }
     // SAFETY: the library is kept beside the table.
-    let table = unsafe { Table::read(&library) }.map_err(unusable)?;
+    let table = unsafe { Table::read(&library) }.map_err(library::unusable)?;
     Ok(Driver { version, table, _library: library })
 }
