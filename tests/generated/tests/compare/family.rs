@@ -1,0 +1,132 @@
+//! Running a family's cases, and reporting what goes wrong.
+
+use std::cell::LazyCell;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::mpsc::{RecvTimeoutError, channel};
+use std::time::Duration;
+
+use cuda_graph::prelude::*;
+use generated_kernels::survey;
+use graph_device::abi;
+use kernel_generator::{FAMILY, Kernel};
+
+use crate::build::{Built, contents};
+use crate::case::{self, Case};
+use crate::outcome::{Outcome, Place, difference};
+use crate::setup::Setup;
+
+/// A run that takes longer has hung. Most take milliseconds.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+pub struct Family {
+    seed: u64,
+    pub generated: Vec<Kernel>,
+    pub compiled: [&'static abi::Kernel; FAMILY],
+    pub cases: Vec<Case>,
+}
+
+impl Family {
+    pub fn new(&(seed, compiled): &(u64, [fn() -> &'static abi::Kernel; FAMILY])) -> Self {
+        let generated = kernel_generator::family(seed);
+        Self { seed, cases: case::draw(seed, &generated), generated, compiled: compiled.map(|kernel| kernel()) }
+    }
+
+    /// Runs every case on each of `devices` under every schedule. The error reports each case that went wrong.
+    pub fn check(&self, devices: &[Device]) -> Result<(), String> {
+        let reports: String = self.cases.iter().filter_map(|case| self.check_case(case, devices).err()).collect();
+        if reports.is_empty() { Ok(()) } else { Err(reports) }
+    }
+
+    /// The host's code, one statement at a time.
+    pub fn on_host(&self, case: &Case, contents: &[Vec<u8>]) -> Result<Outcome, String> {
+        let setup = Setup { device: Device::cpu(), schedule: Schedule::Eager };
+        self.run(case, contents, &setup, |graph| graph.instantiate_with(&setup.device, setup.schedule))
+    }
+
+    fn check_case(&self, case: &Case, devices: &[Device]) -> Result<(), String> {
+        let contents = contents(case);
+        let wanted = self.on_host(case, &contents)?;
+        let hazardous = self.generated.iter().position(|kernel| kernel.has_hazards);
+        let places = LazyCell::new(|| {
+            let survey = |at: usize| survey::places(self.compiled[at].name, || drop(self.on_host(case, &contents)));
+            hazardous.into_iter().flat_map(survey).map(Place::from).collect::<Vec<_>>()
+        });
+        // All that run PTX must agree on the bits of NaNs too.
+        let mut first_ptx: Option<(String, Vec<Vec<u8>>)> = None;
+        for (device, schedule) in devices.iter().flat_map(|device| Schedule::ALL.map(|schedule| (device, schedule))) {
+            let setup = Setup { device: device.clone(), schedule };
+            let got = self.run(case, &contents, &setup, |graph| setup.instantiate(graph))?;
+            let problem = match (got, &wanted) {
+                (Outcome::Values(got), Outcome::Values(wanted)) => {
+                    let is_host = device.name() == "CPU";
+                    let from_host = difference(case, &got, wanted, is_host).map(|it| format!("from the host, {it}"));
+                    from_host.or_else(|| {
+                        let (name, first) =
+                            (!is_host).then(|| first_ptx.get_or_insert((title(&setup), got.clone())))?;
+                        difference(case, &got, first, true).map(|it| format!("from {name}, {it}"))
+                    })
+                }
+                (Outcome::Panic(site, place), Outcome::Panic(wanted_site, wanted_place))
+                    if site == *wanted_site && (place == *wanted_place || places.contains(&place)) =>
+                {
+                    None
+                }
+                (got, _) => Some(format!("{got}, and on the host {wanted}")),
+            };
+            problem.map_or(Ok(()), |problem| Err(self.report(case, &setup, &problem)))?;
+        }
+        Ok(())
+    }
+
+    /// One launch. If it hangs, this reports that and ends the process, since nothing else would end the launch.
+    fn run(
+        &self,
+        case: &Case,
+        contents: &[Vec<u8>],
+        setup: &Setup,
+        instantiate: impl Fn(&Graph) -> cuda_graph::Result<Executable>,
+    ) -> Result<Outcome, String> {
+        let launch = || {
+            let built = Built::new(&setup.device, case, contents, &self.compiled)?;
+            instantiate(&built.graph)?.launch()?.wait()?;
+            built.read()
+        };
+        let (running, has_ended) = channel::<()>();
+        let result = std::thread::scope(|scope| {
+            scope.spawn(move || {
+                if has_ended.recv_timeout(PATIENCE) == Err(RecvTimeoutError::Timeout) {
+                    eprintln!("{}", self.report(case, setup, &format!("it hung for {PATIENCE:?}")));
+                    std::process::abort();
+                }
+            });
+            let _running = running;
+            catch_unwind(AssertUnwindSafe(launch))
+        });
+        let result = result.map_err(|_| self.report(case, setup, "the library panicked"))?;
+        Outcome::of(result).map_err(|error| self.report(case, setup, &error.to_string()))
+    }
+
+    /// The graph of `case`, for looking at its plans.
+    pub fn graph(&self, case: &Case) -> cuda_graph::Result<Graph> {
+        Ok(Built::new(&Device::cpu(), case, &contents(case), &self.compiled)?.graph)
+    }
+
+    fn report(&self, case: &Case, setup: &Setup, problem: &str) -> String {
+        let (seed, abilities, schedule) = (self.seed, setup.device.abilities(), setup.schedule);
+        let plan = catch_unwind(AssertUnwindSafe(|| Some(self.graph(case).ok()?.explain(abilities, schedule))));
+        let is_called = |at: &usize| case.calls.iter().any(|call| call.kernel == *at);
+        let sources: String = (0..FAMILY).filter(is_called).map(|at| &*self.generated[at].source).collect();
+        format!(
+            "seed {seed} on {}: {problem}\n\
+             To build this family alone, set CUDA_GRAPH_TEST_KERNEL_SEED={seed} CUDA_GRAPH_TEST_KERNELS={FAMILY}.\n\n\
+             {sources}{case}\n{}\n",
+            title(setup),
+            plan.ok().flatten().unwrap_or_default()
+        )
+    }
+}
+
+fn title(Setup { device, schedule }: &Setup) -> String {
+    let cuda_graph::Abilities { compute: (major, minor), processors, .. } = device.abilities();
+    format!("{} (sm_{major}{minor}, {processors} processors) under {schedule}", device.name())
+}
