@@ -46,6 +46,9 @@ pub enum Error {
     /// The kernel crate did not compile for the GPU. Holds what cargo and rustc said.
     #[error("this crate does not compile for the GPU\n\n{0}")]
     Device(String),
+    /// The types of the kernels' parameters could not be read from one of the builds.
+    #[error("cannot read the types of the kernels' parameters: {0}")]
+    Layouts(String),
     /// The kernel crate would not mean on the GPU what it means on the host. Holds each cause, with its fix.
     #[error("{0}")]
     Rejected(String),

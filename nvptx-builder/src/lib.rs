@@ -10,7 +10,7 @@
 //! *device build*: a second cargo, which compiles the same crate for `nvptx64-nvidia-cuda` with the same features,
 //! dependency versions and overflow checks.
 
-// `nvptx_builder_nested` is set by the device build, for which this crate is an empty `build`.
+// `nvptx_builder_nested` is set by the device build, for which `build` and the check of types do nothing.
 #![expect(unexpected_cfgs)]
 
 #[cfg(not(nvptx_builder_nested))]
@@ -23,6 +23,12 @@ mod files;
 mod guards;
 #[cfg(not(nvptx_builder_nested))]
 mod host;
+#[cfg(not(nvptx_builder_nested))]
+mod layouts;
+// For `#[kernel]`.
+#[doc(hidden)]
+#[cfg_attr(nvptx_builder_nested, allow(unused))]
+pub mod marker;
 #[cfg(not(nvptx_builder_nested))]
 mod script;
 #[cfg(not(nvptx_builder_nested))]
@@ -37,6 +43,9 @@ pub use {error::Error, toolchain::Toolchain};
 #[doc(hidden)]
 pub const PTX_FILE: &str = "kernels.ptx";
 
+/// The file in `OUT_DIR` with the device build's types of the kernels' parameters.
+const LAYOUTS_FILE: &str = "layouts.json";
+
 /// Compiles the package whose build script is running to `$OUT_DIR/kernels.ptx`.
 ///
 /// A failure is reported to cargo, which fails the build. On docs.rs the file is left empty.
@@ -46,13 +55,14 @@ pub const PTX_FILE: &str = "kernels.ptx";
 /// If it is not called from a build script.
 pub fn build() {
     let out_dir = std::env::var_os("OUT_DIR").expect("`nvptx_builder::build` must be called from a build script");
-    let ptx = std::path::Path::new(&out_dir).join(PTX_FILE);
-    std::fs::write(&ptx, "").unwrap_or_else(|error| panic!("cannot write {}: {error}", ptx.display()));
+    for file in [PTX_FILE, LAYOUTS_FILE].map(|name| std::path::Path::new(&out_dir).join(name)) {
+        std::fs::write(&file, "").unwrap_or_else(|error| panic!("cannot write {}: {error}", file.display()));
+    }
     println!("cargo::rerun-if-env-changed=DOCS_RS");
 
     #[cfg(not(nvptx_builder_nested))]
     if std::env::var_os("DOCS_RS").is_none() {
-        script::run(&ptx);
+        script::run();
     }
 }
 

@@ -1,26 +1,25 @@
 //! The build script's work, and all that it tells cargo.
 
 use std::env;
-use std::path::Path;
 
 use crate::device::{DeviceBuild, Inputs};
 use crate::error::{Error, Result};
 use crate::host::Host;
 use crate::toolchain::{TARGET, Toolchain};
-use crate::{files, guards};
+use crate::{PTX_FILE, files, guards, layouts};
 
 /// Set to `1`, lets a build script install `rust-src`.
 const INSTALL_VARIABLE: &str = "NVPTX_BUILDER_INSTALL";
 
-pub(crate) fn run(ptx: &Path) {
-    if let Err(error) = compile(ptx) {
+pub(crate) fn run() {
+    if let Err(error) = compile() {
         for line in error.to_string().trim_end().lines() {
             println!("cargo::error={line}");
         }
     }
 }
 
-fn compile(ptx: &Path) -> Result<()> {
+fn compile() -> Result<()> {
     let host = Host::from_env()?;
     if host.target == TARGET {
         return Ok(());
@@ -43,9 +42,11 @@ fn compile(ptx: &Path) -> Result<()> {
         Err(Error::Device(errors)) if device.fails_on_host()? => return leave_to_host(&host, &errors),
         Err(error) => return guards::check_ir(&device.abandoned_ir()?).and(Err(error)),
     };
-    guards::check(&device.source(&sysroot)?, &image)?;
+    let source = device.source(&sysroot)?;
+    guards::check(&source, &image)?;
+    layouts::write(&host.out_dir, &source.ir)?;
     watch(&image.inputs);
-    files::write(ptx, &image.ptx)
+    files::write(&host.out_dir.join(PTX_FILE), &image.ptx)
 }
 
 fn watch(inputs: &Inputs) {

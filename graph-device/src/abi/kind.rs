@@ -11,6 +11,8 @@ use crate::{Atomic, AtomicValue, Pod, Reduction, Team, Value};
 /// The kernel only borrows what the body holds, so no argument can outlive its element.
 pub trait Kind {
     const PARAMETER: Parameter;
+    /// The values that the parameter holds or points to, on which both devices must agree.
+    type Data;
     type Held;
     type Passed<'a>;
 
@@ -38,6 +40,7 @@ macro_rules! kind {
         #[allow(unused_unsafe, reason = "some kinds have nothing unsafe to do")]
         impl<$($generics)*> Kind for $name<$($arguments)*> {
             const PARAMETER: Parameter = parameter::<$value>($role);
+            type Data = $value;
             type Held = $held;
             type Passed<'a> = $passed;
 

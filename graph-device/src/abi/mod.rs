@@ -44,6 +44,12 @@ impl Coordinates {
     pub const NONE: Self = Self { thread: [0; 3], block: [0; 3], block_size: [0; 3], grid_size: [0; 3] };
 }
 
+/// Shows a parameter's kind and data to debug info, where the build compares the host's with the GPU's.
+pub struct Layout<K: kind::Kind>(pub *const K::Data);
+
+// SAFETY: sharing the pointer is harmless, since no safe code can follow it.
+unsafe impl<K: kind::Kind> Sync for Layout<K> {}
+
 /// A kernel's code, for any of its instances.
 ///
 /// # Safety

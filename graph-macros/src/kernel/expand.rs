@@ -7,6 +7,7 @@ use proc_macro2::{Ident, Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 use syn::{GenericArgument, ItemFn};
 
+use super::layout;
 use super::parameter::{Kind, Parameter};
 use super::signature::Signature;
 
@@ -19,6 +20,7 @@ pub fn kernel(function: &ItemFn, signature: &Signature) -> TokenStream {
     let call = call(function, signature);
     let exports = exports(function, signature);
     let instances = signature.instances.iter().map(|arguments| instance(name, arguments));
+    let layouts = layout::check(function, signature);
     quote! {
         #inline
         #[allow(clippy::too_many_arguments)]
@@ -36,6 +38,7 @@ pub fn kernel(function: &ItemFn, signature: &Signature) -> TokenStream {
             #call
             #exports
             #(#instances)*
+            #layouts
         };
     }
 }
@@ -129,6 +132,20 @@ fn exports(function: &ItemFn, signature: &Signature) -> TokenStream {
 fn instance(name: &Ident, arguments: &[GenericArgument]) -> TokenStream {
     let instance = quote!(#name<#(#arguments),*>);
     let (text, name) = (instance.to_string(), name.to_string());
+    let description = quote! {
+        static KERNEL: ::graph_device::abi::Kernel = unsafe {
+            ::graph_device::abi::Kernel::new::<#instance>(
+                #name,
+                ::core::include_str!(::core::concat!(
+                    ::core::env!("OUT_DIR", "a kernel crate needs a build.rs that calls `nvptx_builder::build()`"),
+                    "/kernels.ptx"
+                )),
+            )
+        };
+        &KERNEL
+    };
+    // The static would make the probe generate the kernel's code.
+    let description = if nvptx_builder::marker::is_probe() { quote!(loop {}) } else { description };
     quote! {
         unsafe impl ::graph_device::abi::Instance for #instance {
             const ID: u64 = ::graph_device::abi::id(::core::concat!(
@@ -137,19 +154,7 @@ fn instance(name: &Ident, arguments: &[GenericArgument]) -> TokenStream {
 
             #[cfg(not(target_arch = "nvptx64"))]
             fn kernel() -> &'static ::graph_device::abi::Kernel {
-                static KERNEL: ::graph_device::abi::Kernel = unsafe {
-                    ::graph_device::abi::Kernel::new::<#instance>(
-                        #name,
-                        ::core::include_str!(::core::concat!(
-                            ::core::env!(
-                                "OUT_DIR",
-                                "a kernel crate needs a build.rs that calls `nvptx_builder::build()`"
-                            ),
-                            "/kernels.ptx"
-                        )),
-                    )
-                };
-                &KERNEL
+                #description
             }
         }
     }

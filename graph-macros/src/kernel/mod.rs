@@ -1,6 +1,7 @@
 //! `#[kernel]`: reads a function's signature, and generates its body for both devices and its typed `call`.
 
 mod expand;
+mod layout;
 mod parameter;
 mod signature;
 

@@ -21,7 +21,7 @@ pub(super) fn device(host: &Host, sysroot: &Path) -> Vec<String> {
     let mut flags = vec![format!("--sysroot={}", sysroot.display())];
     flags.extend(CODEGEN_FLAGS.map(String::from));
     // As flags, these win over any override for one package in the user's profiles.
-    flags.extend(["-Copt-level=3", "-Cdebuginfo=0", "-Ccodegen-units=1"].map(String::from));
+    flags.extend(["-Copt-level=3", "-Ccodegen-units=1"].map(String::from));
     // Debug assertions would bring a call for each raw pointer access, which no program with a defined result needs.
     flags.push("-Zub-checks=no".into());
     flags.extend(shared(host));

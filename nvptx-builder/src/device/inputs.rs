@@ -3,9 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use cargo_metadata::Artifact;
-
-use super::report::Report;
+use super::report::{Report, beside};
 use crate::error::Result;
 use crate::files;
 use crate::host::Host;
@@ -23,7 +21,8 @@ impl Inputs {
         // As in cargo, packages from a registry or from git never change.
         for artifact in report.artifacts.iter().filter(|artifact| artifact.package_id.repr.starts_with("path+")) {
             inputs.files.insert(artifact.manifest_path.clone().into());
-            if let Some(dep_info) = dep_info(artifact) {
+            // The generated package, whose output cargo renames, has none.
+            if let Some(dep_info) = beside(artifact, "d") {
                 inputs.add(&files::read(&dep_info)?);
             }
         }
@@ -49,14 +48,6 @@ impl Inputs {
             }
         }
     }
-}
-
-/// `deps/libNAME-HASH.rlib` has `deps/NAME-HASH.d`. The generated package, whose output cargo renames, has none.
-fn dep_info(artifact: &Artifact) -> Option<PathBuf> {
-    let output = artifact.filenames.first()?;
-    let stem = output.file_stem()?;
-    let dep_info = output.with_file_name(format!("{}.d", stem.strip_prefix("lib").unwrap_or(stem)));
-    dep_info.is_file().then(|| dep_info.into())
 }
 
 #[cfg(test)]

@@ -18,10 +18,13 @@ pub(crate) use inputs::Inputs;
 use report::Report;
 use toml::{Table, Value};
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::files;
 use crate::host::Host;
 use crate::toolchain::{TARGET, Toolchain};
+
+/// The folder in `OUT_DIR` that holds the generated workspace.
+pub(crate) const WORKSPACE_FOLDER: &str = "device";
 
 pub(crate) struct DeviceBuild<'a> {
     host: &'a Host,
@@ -44,13 +47,14 @@ pub(crate) struct Image {
 pub(crate) struct Source {
     /// One text for each function.
     pub mir: Vec<String>,
+    /// With debug info.
     pub ir: String,
 }
 
 impl<'a> DeviceBuild<'a> {
     /// Writes the workspace, and waits for other device builds to leave the target directory.
     pub fn prepare(host: &'a Host, toolchain: &'a Toolchain) -> Result<Self> {
-        let dir = host.out_dir.join("device");
+        let dir = host.out_dir.join(WORKSPACE_FOLDER);
         wrapper::write(host, &dir)?;
         let target_dir = host.profile_dir().and_then(Path::parent).unwrap_or(&host.out_dir).join("nvptx");
         let _lock = files::lock_dir(&target_dir)?;
@@ -59,14 +63,15 @@ impl<'a> DeviceBuild<'a> {
 
     pub fn image(&self, sysroot: &Path) -> Result<Image> {
         let out = files::empty_dir(self.dir.join("image"))?;
-        let (ptx, ir) = (out.join("image.ptx"), out.join("image.ll"));
+        // `--emit` cannot take a path with a comma, so these are relative to the workspace, where cargo runs rustc.
+        let (ptx, ir) = ("image/image.ptx", "image/image.ll");
         let mut cargo = self.cargo("rustc", TARGET, &flags::device(self.host, sysroot));
         // rustc only runs LTO when it also links, which it can do to a static library without a linker.
         cargo.args(["--crate-type=staticlib", "--"]);
-        cargo.args([joined("--emit=asm", &ptx), joined("--emit=llvm-ir", &ir), joined("-Ztemps-dir", &out)]);
+        cargo.args([format!("--emit=asm={ptx},llvm-ir={ir}"), joined("-Ztemps-dir", &out)]);
         let report = Report::of(&mut cargo)?.succeeded()?;
         let inputs = Inputs::of(&report, self.host, &[&self.dir, &self.target_dir])?;
-        Ok(Image { ptx: files::read(&ptx)?, ir: files::read(&ir)?, inputs })
+        Ok(Image { ptx: files::read(&self.dir.join(ptx))?, ir: files::read(&self.dir.join(ir))?, inputs })
     }
 
     /// The IR that a failed [`image`](Self::image) left behind, if it got as far as LLVM's code generation.
@@ -76,13 +81,15 @@ impl<'a> DeviceBuild<'a> {
 
     pub fn source(&self, sysroot: &Path) -> Result<Source> {
         let out = files::empty_dir(self.dir.join("source"))?;
-        let ir = out.join("source.ll");
         let mut cargo = self.cargo("rustc", TARGET, &flags::device(self.host, sysroot));
         cargo.args(["--package", &format!("{}@{}", self.host.name, self.host.version), "--lib", "--"]);
         cargo.args(["-Cno-prepopulate-passes", "-Zdump-mir=built", "-Zmir-include-spans=yes"]);
-        cargo.args([joined("--emit=llvm-ir", &ir), joined("-Zdump-mir-dir", &out)]);
+        cargo.args(["--emit=llvm-ir".into(), "-Cdebuginfo=2".into(), joined("-Zdump-mir-dir", &out)]);
+        let report = Report::of(&mut cargo)?.succeeded()?;
         // Cargo does not know of these outputs. Without those that it does know, it runs rustc next time too.
-        Report::of(&mut cargo)?.succeeded()?.remove_last_artifact()?;
+        report.remove_last_artifact()?;
+        let ir = report.artifacts.last().and_then(|artifact| report::beside(artifact, "ll"));
+        let ir = ir.ok_or_else(|| Error::Device("rustc wrote no LLVM IR for it".into()))?;
         Ok(Source { mir: files::read_all(&out, "mir")?, ir: files::read(&ir)? })
     }
 
@@ -94,13 +101,16 @@ impl<'a> DeviceBuild<'a> {
 
     fn cargo(&self, subcommand: &str, target: &str, rustflags: &[String]) -> Command {
         let mut cargo = self.toolchain.cargo();
-        // From here cargo finds the user's configuration: vendored sources, registries, profiles.
-        cargo.current_dir(self.host.invocation.dir.as_ref().unwrap_or(&self.dir));
-        cargo.env("CARGO_TARGET_DIR", &self.target_dir).env("CARGO_BUILD_BUILD_DIR", &self.target_dir);
+        cargo.current_dir(&self.dir).env("CARGO_TARGET_DIR", &self.target_dir);
+        // Cargo reads a brace in this one as a template. So a path with one is not in a build directory of the user's,
+        // and there is no such setting to override.
+        if !self.target_dir.to_string_lossy().contains(['{', '}']) {
+            cargo.env("CARGO_BUILD_BUILD_DIR", &self.target_dir);
+        }
         cargo.env("CARGO_ENCODED_RUSTFLAGS", rustflags.join("\x1f"));
         cargo.args([subcommand, "--message-format=json", "--target", target, "--profile", profile::NAME]);
         cargo.arg("--manifest-path").arg(self.dir.join("Cargo.toml"));
-        cargo.args(self.host.invocation.configs().into_iter().flat_map(|config| ["--config", config]));
+        self.host.invocation.configure(&mut cargo);
         cargo.args(flags::BUILD_TOOLS);
         cargo
     }

@@ -23,6 +23,8 @@ pub(super) fn section(host: &Host) -> Table {
         panic = "abort"
         debug = false
         strip = false
+        // This wins over an override for one package, but unlike `RUSTFLAGS`, not over an option of `cargo rustc`.
+        rustflags = ["-Cdebuginfo=0"]
 
         // The same under every parent, so that procedural macros are compiled once.
         [build-override]

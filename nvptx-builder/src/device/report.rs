@@ -1,6 +1,7 @@
 //! Running cargo, and what it said.
 
 use std::fs;
+use std::path::PathBuf;
 use std::process::Command;
 
 use cargo_metadata::diagnostic::DiagnosticLevel;
@@ -60,4 +61,13 @@ impl Report {
         }
         errors
     }
+}
+
+/// Another output of the rustc that made `artifact`: `deps/NAME-HASH.d` lies beside `deps/libNAME-HASH.rlib`.
+pub(super) fn beside(artifact: &Artifact, extension: &str) -> Option<PathBuf> {
+    artifact.filenames.iter().find_map(|output| {
+        let stem = output.file_stem()?;
+        let file = output.with_file_name(format!("{}.{extension}", stem.strip_prefix("lib").unwrap_or(stem)));
+        file.is_file().then(|| file.into())
+    })
 }

@@ -26,6 +26,7 @@ fn manifest(host: &Host) -> Table {
     kernels.insert("features".into(), host.features.clone().into());
     let (patches, profiles) = (sources::patches(host), profile::section(host));
     toml! {
+        cargo-features = ["profile-rustflags"]
         patch = patches
         profile = profiles
 

@@ -18,7 +18,7 @@ pub(super) fn mutable_statics(ir: &str) -> impl Iterator<Item = Violation> {
     })
 }
 
-/// Float remainders, and atomics that are more than relaxed.
+/// Float remainders, casts between floats and 128-bit integers, and atomics that are more than relaxed.
 pub(super) fn instructions(ir: &str) -> Vec<Violation> {
     let mut violations = Vec::new();
     let mut function = "";
@@ -31,6 +31,7 @@ pub(super) fn instructions(ir: &str) -> Vec<Violation> {
         let operation = if let [_, "=", operation @ ..] = &words[..] { operation } else { &words[..] };
         match operation {
             ["frem", ..] => violations.push(Violation::FloatRemainder(describe(function))),
+            _ if is_wide_cast(operation) => violations.push(Violation::WideCast(describe(function))),
             ["atomicrmw" | "cmpxchg" | "fence", ..] | ["load" | "store", "atomic", ..] => {
                 let used = ORDERINGS.into_iter().filter(|(keyword, _)| operation.contains(keyword));
                 violations.extend(used.map(|(_, ordering)| Violation::Ordered { user: describe(function), ordering }));
@@ -39,6 +40,12 @@ pub(super) fn instructions(ir: &str) -> Vec<Violation> {
         }
     }
     violations
+}
+
+fn is_wide_cast(operation: &[&str]) -> bool {
+    let saturates = |word: &&str| word.starts_with("@llvm.fpto") && word.contains(".sat.i128.");
+    matches!(operation, ["sitofp" | "uitofp" | "fptosi" | "fptoui", rest @ ..] if rest.contains(&"i128"))
+        || operation.iter().any(saturates)
 }
 
 /// The first `@name` or `@"name"` of a line.

@@ -26,6 +26,8 @@ enum Violation {
     MutableStatic(String),
     #[error("{0} uses `%` on floats, which is inexact on the GPU\nhelp: use `math::rem(x, y)`")]
     FloatRemainder(String),
+    #[error("{0} casts between a float and a 128-bit integer, which the GPU cannot do\nhelp: use `i64` or `u64`")]
+    WideCast(String),
     #[error(
         "{user} uses an atomic or a fence with `Ordering::{ordering}`, which the GPU would not keep\n\
          help: use `Atomic<T>`, which is relaxed, and order memory with `team.sync()` or an edge of the graph"

@@ -4,6 +4,7 @@
 
 use std::env;
 use std::path::PathBuf;
+use std::process::Command;
 
 use super::values_of;
 
@@ -15,7 +16,7 @@ pub(crate) struct Invocation {
 }
 
 impl Invocation {
-    /// Of the cargo that runs this build script.
+    /// Of the cargo that runs this build script or rustc.
     pub fn of_parent() -> Self {
         // A shell's PWD passes through cargo unchanged.
         Self::from_proc().unwrap_or_else(|| Self { dir: env::var_os("PWD").map(PathBuf::from), args: Vec::new() })
@@ -51,8 +52,34 @@ impl Invocation {
         dirs.map(|dir| dir.join("config.toml")).filter(|file| file.is_file())
     }
 
-    /// The values of its `--config` options.
-    pub fn configs(&self) -> Vec<&str> {
-        values_of(&self.args, "--config")
+    /// Gives another cargo the same configuration: vendored sources, registries, profiles.
+    pub fn configure(&self, cargo: &mut Command) {
+        if let Some(dir) = &self.dir {
+            cargo.current_dir(dir);
+        }
+        self.repeat("--config", cargo);
+    }
+
+    /// Makes a `cargo tree` show the same packages, with the same features.
+    pub fn select(&self, tree: &mut Command) {
+        if let Some(manifest) = self.manifest_dir().map(|dir| dir.join("Cargo.toml")).filter(|file| file.is_file()) {
+            tree.arg("--manifest-path").arg(manifest);
+        }
+        for option in ["--package", "-p", "--exclude", "--features", "-F", "--target"] {
+            self.repeat(option, tree);
+        }
+        let own = || self.args.iter().map(String::as_str).take_while(|&arg| arg != "--");
+        tree.args(
+            own().filter(|arg| matches!(*arg, "--workspace" | "--all" | "--all-features" | "--no-default-features")),
+        );
+        let is_for_tests = |arg: &str| {
+            matches!(arg, "test" | "t" | "bench" | "--all-targets")
+                || ["--test", "--bench", "--example"].iter().any(|option| arg.starts_with(option))
+        };
+        tree.args(own().any(is_for_tests).then_some("--edges=dev"));
+    }
+
+    fn repeat(&self, option: &str, cargo: &mut Command) {
+        cargo.args(values_of(&self.args, option).into_iter().flat_map(|value| [option, value]));
     }
 }

@@ -9,7 +9,7 @@ use std::process::Command;
 
 use rustc_version::VersionMeta;
 
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, cannot};
 
 pub(crate) const TARGET: &str = "nvptx64-nvidia-cuda";
 
@@ -37,8 +37,10 @@ impl Toolchain {
     /// The toolchain that `RUSTC` and `CARGO` name, or else the one on the `PATH`.
     pub fn current() -> Result<Self> {
         let version = VersionMeta::for_command(rustc()).map_err(|error| Error::Rustc(error.to_string()))?;
-        let root = env::var_os(CACHE_VARIABLE).map(PathBuf::from);
+        let root = env::var_os(CACHE_VARIABLE).filter(|root| !root.is_empty()).map(PathBuf::from);
         let root = root.or_else(|| Some(dirs::cache_dir()?.join("nvptx-builder"))).ok_or(Error::NoCache)?;
+        // It is passed to programs that run in other folders.
+        let root = std::path::absolute(&root).map_err(cannot("find", &root))?;
         let commit = version.commit_hash.as_deref().unwrap_or("unknown");
         let cache = root.join(format!("{}-{commit:.9}-{}", version.semver, version.host));
         Ok(Self { version, cache })

@@ -53,6 +53,15 @@ fn float_remainder_is_refused_and_its_fix_is_not() {
 }
 
 #[test]
+fn a_cast_between_a_float_and_a_128_bit_integer_is_refused() {
+    let source = "
+        #[kernel] pub fn from(x: &u128, y: &mut f32) { *y = *x as f32; }
+        #[kernel] pub fn to(x: &f64, y: &mut i128) { *y = *x as i128; }";
+    let refusals = ["the kernel `wide_kernels::from` casts between a float and", "the kernel `wide_kernels::to` casts"];
+    Project::new("wide", source).cargo("check").fails_with(&refusals);
+}
+
+#[test]
 fn an_ordering_above_relaxed_is_refused() {
     let kernel = |body| {
         format!(

@@ -2,6 +2,7 @@
 
 mod errors;
 mod guards;
+mod layouts;
 mod parity;
 mod project;
 mod workflow;

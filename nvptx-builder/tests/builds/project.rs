@@ -7,6 +7,10 @@ use std::process::Command;
 /// A kernel that compiles, and that can overflow.
 pub const ADD: &str = "#[kernel] pub fn add(x: &u32, y: &mut u32) { *y += x; }";
 
+/// Characters that mean something to rustc's options, cargo's configuration, TOML, URLs or a shell. They are in the
+/// paths of the projects and of their target directory. The host's linker cannot take a `%` in the latter.
+const ODD: &str = r#"a,b=c 'd' "e" `f` #g $h [i] {j} *?;@\ é"#;
+
 pub struct Project {
     pub dir: PathBuf,
     _lock: File,
@@ -18,7 +22,7 @@ impl Project {
     /// These projects take turns in one folder. Its path is among the device build's flags, so in a folder of its own
     /// each would compile libm and the rest again.
     pub fn new(name: &str, source: &str) -> Self {
-        Self::in_folder("project", name, source)
+        Self::in_folder(&format!("project {ODD} %20"), name, source)
     }
 
     pub fn in_folder(folder: &str, name: &str, source: &str) -> Self {
@@ -76,7 +80,7 @@ impl Project {
     pub fn command(&self, program: &str, args: &str) -> Command {
         let mut command = Command::new(program);
         command.args(args.split_whitespace()).current_dir(&self.dir);
-        command.env("CARGO_TARGET_DIR", scratch().join("shared target")).env("CARGO_TERM_COLOR", "never");
+        command.env("CARGO_TARGET_DIR", scratch().join(format!("target {ODD}"))).env("CARGO_TERM_COLOR", "never");
         command.env("CARGO_NET_OFFLINE", "true").env("CARGO_INCREMENTAL", "0").env("CARGO_PROFILE_DEV_DEBUG", "false");
         command
     }

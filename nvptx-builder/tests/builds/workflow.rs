@@ -1,6 +1,7 @@
 //! Cargo's everyday commands.
 
 use std::fs;
+use std::path::Path;
 
 use crate::project::{ADD, Outcome, Project, bodies};
 
@@ -43,6 +44,7 @@ fn docs_rs_skips_the_device_build() {
 #[cfg(target_os = "linux")]
 fn the_workspace_is_found_from_a_manifest_path() {
     let project = Project::new("elsewhere", &format!("{ADD}\nconst _: () = assert!(file!().len() == 18);"));
-    let mut cargo = project.cargo("run --manifest-path project/kernels/../Cargo.toml");
+    let mut cargo = project.cargo("run --manifest-path");
+    cargo.arg(Path::new(project.dir.file_name().unwrap()).join("kernels/../Cargo.toml"));
     assert_eq!(bodies(&cargo.current_dir(project.dir.parent().unwrap()).succeeds()), 1);
 }
