@@ -27,6 +27,7 @@
 //! | `// graph.out R, P, W` | that port gets register `R` |
 //! | `// graph.panic FILE, LENGTH, LINE, COLUMN` | the thread has panicked |
 
+pub mod analysis;
 mod builder;
 mod effects;
 mod instruction;
@@ -35,6 +36,7 @@ mod operation;
 mod parse;
 mod print;
 mod register;
+pub mod rewrite;
 mod verify;
 mod words;
 

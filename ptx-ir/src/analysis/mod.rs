@@ -1,0 +1,12 @@
+//! What can be learnt about code without changing it.
+
+mod flow;
+mod interval;
+mod pointers;
+mod stack;
+
+pub use flow::{Block, Exit, Flow};
+pub use interval::Interval;
+pub use pointers::Pointers;
+pub(crate) use pointers::is_generic_access;
+pub use stack::Stack;

@@ -1,0 +1,28 @@
+//! Rewrites of a body. Each leaves alone a body that has an instruction which it does not know.
+//!
+//! All of them keep the registers and variables of the body that they are given, and may add some.
+
+mod address_spaces;
+mod if_conversion;
+mod narrowing;
+mod routes;
+mod unrolling;
+
+pub use address_spaces::{Memory, name_address_spaces};
+pub use if_conversion::{Predicated, if_convert};
+pub use narrowing::narrow;
+pub use unrolling::unroll;
+
+use crate::analysis::Interval;
+use crate::{Instruction, Opcode, Port, Reg};
+
+/// The values that some ports are known to have.
+pub type Known = [(Port, Interval)];
+
+/// What `instruction` writes when it runs, given the values of the ports and of each `register`.
+fn result(instruction: &Instruction, known: &Known, register: impl Fn(Reg) -> Interval) -> Interval {
+    match instruction.port().filter(|_| instruction.opcode() == Opcode::In) {
+        Some((_, port)) => known.iter().find(|it| it.0 == port).map_or(Interval::ANY, |it| it.1),
+        None => Interval::of_result(instruction, register),
+    }
+}
