@@ -140,23 +140,26 @@ macro_rules! integers {
 }
 
 macro_rules! floats {
-    ($($type:ty: $bits:ty, $class:ident);*) => {$(
+    ($($type:ty: $bits:ty, $class:ident, $least:expr);*) => {$(
         atomic!($type, $bits, |cell, value| {
             #[cfg(target_arch = "nvptx64")]
-            {
+            if !(value.abs() < $least) {
                 let old;
                 // SAFETY: the instruction atomically updates the cell and nothing else.
                 unsafe {
                     core::arch::asm!(concat!("atom.add.", stringify!($type), " {}, [{}], {};"),
                         out($class) old, in(reg64) cell.0.get(), in($class) value, options(nostack));
                 }
-                old
+                return old;
             }
-            #[cfg(not(target_arch = "nvptx64"))]
-            cell.update(|old| old + value)
+            // Adding zero is common, and need not queue up with the other threads.
+            let old = cell.load();
+            if (old + value).to_bits() == old.to_bits() { old } else { cell.update(|old| old + value) }
         }, cell.update(|old| old.min(value)), cell.update(|old| old.max(value)));
     )*};
 }
 
 integers!(u32: AtomicU32, i32: AtomicI32, u64: AtomicU64, i64: AtomicI64, usize: AtomicUsize);
-floats!(f32: AtomicU32, reg32; f64: AtomicU64, reg64);
+// In global memory the GPU's `f32` instruction flushes subnormal operands and results to zero. That cannot show from an
+// addend of 2⁻¹⁰⁰ on: a subnormal is less than half of its last place, and any sum with it is zero or normal.
+floats!(f32: AtomicU32, reg32, f32::from_bits(27 << 23); f64: AtomicU64, reg64, 0.0);

@@ -111,6 +111,9 @@ pub enum Fault {
         /// The value at fault and what it was compared with, or zeros if the rule compares nothing.
         compared: [u64; 2],
     },
+    /// A kernel's recursion needed more stack than a thread has for it.
+    #[error("its recursion went too deep for a thread's stack; bound the depth, or use a loop")]
+    StackOverflow,
     /// The threads of a team did not all reach the same barrier or shuffle. Only the CPU device detects this.
     #[error("the threads of a team did not all reach the same barrier or shuffle")]
     Diverged,

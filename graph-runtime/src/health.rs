@@ -19,8 +19,8 @@ pub(crate) struct Signals {
     pub value: AtomicU64,
     /// Not zero when loops are to stop.
     pub stop: AtomicU32,
-    /// A [`Code`], written after the other fields of the failure.
-    pub code: AtomicU32,
+    /// A [`Cause`], written after the other fields of the failure.
+    pub cause: AtomicU32,
     pub site: AtomicU32,
     pub line: AtomicU32,
     pub column: AtomicU32,
@@ -48,18 +48,20 @@ pub(crate) struct Status {
 
 /// Why a kernel stopped.
 #[derive(Clone, Copy)]
-pub(crate) enum Code {
+pub(crate) enum Cause {
     Stopped,
     Panic,
+    StackOverflow,
     Broke(Rule),
 }
 
-impl Code {
+impl Cause {
     pub fn number(self) -> u32 {
         match self {
             Self::Stopped => 1,
             Self::Panic => 2,
-            Self::Broke(rule) => 3 + rule as u32,
+            Self::StackOverflow => 3,
+            Self::Broke(rule) => 4 + rule as u32,
         }
     }
 }
@@ -111,7 +113,7 @@ impl Health {
     }
 
     pub fn has_failed(&self) -> bool {
-        self.has_failure.load(Acquire) || self.signals().is_some_and(|signals| signals.code.load(Acquire) != 0)
+        self.has_failure.load(Acquire) || self.signals().is_some_and(|signals| signals.cause.load(Acquire) != 0)
     }
 
     pub fn failure(&self) -> Option<Error> {
@@ -132,7 +134,7 @@ impl Health {
         self.has_failure.store(false, Relaxed);
         *self.failure.lock() = None;
         if let Some(signals) = self.signals() {
-            signals.code.store(0, Relaxed);
+            signals.cause.store(0, Relaxed);
         }
         self.set_stop(false);
         self.reported.store(false, Relaxed);
@@ -150,13 +152,16 @@ impl Health {
 
 impl Signals {
     fn failure(&self) -> Error {
-        let code = self.code.load(Acquire);
-        let site = Site::from_number(self.site.load(Relaxed)).filter(|_| code != Code::Stopped.number());
+        let cause = self.cause.load(Acquire);
+        let site = Site::from_number(self.site.load(Relaxed)).filter(|_| cause != Cause::Stopped.number());
         let Some(site) = site else { return Error::Cancelled };
-        let rule = Rule::ALL.into_iter().find(|&rule| Code::Broke(rule).number() == code);
+        let rule = Rule::ALL.into_iter().find(|&rule| Cause::Broke(rule).number() == cause);
         let limit = u64::from(self.column.load(Relaxed)) << 32 | u64::from(self.line.load(Relaxed));
-        let fault = rule
-            .map_or_else(|| self.panic(), |rule| Fault::Broke { rule, compared: [self.value.load(Relaxed), limit] });
+        let fault = match rule {
+            Some(rule) => Fault::Broke { rule, compared: [self.value.load(Relaxed), limit] },
+            None if cause == Cause::StackOverflow.number() => Fault::StackOverflow,
+            None => self.panic(),
+        };
         Error::Failed { site, fault }
     }
 

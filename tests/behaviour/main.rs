@@ -22,5 +22,6 @@ mod nodes;
 mod plans;
 mod random;
 mod setup;
+mod stacks;
 mod stock;
 mod teams;

@@ -128,8 +128,9 @@ fn thousands_of_tiny_views_make_no_huge_kernel() -> Result<()> {
     let device = Device::cpu();
     let mut x = device.zeros::<u32>(2000)?;
     let graph = cuda_graph! { for k in 0..2000_usize { affine(1, 1, &mut x[k..k + 1]); } }?;
-    let longest = graph.ptx(device.abilities(), Schedule::Optimized)?.iter().map(|text| text.lines().count()).max();
-    assert!(longest < Some(40_000), "{longest:?}");
+    let longest =
+        graph.ptx(device.abilities(), Schedule::Optimized)?.iter().map(|text| text.matches(';').count()).max();
+    assert!(longest < Some(45_000), "{longest:?}");
     Ok(())
 }
 
@@ -149,7 +150,7 @@ fn small_passes_beside_a_large_one_get_blocks_of_their_own_and_keep_their_sums()
             }
         }?;
         let ptx = graph.ptx(cuda_graph::Abilities::H100, Schedule::Optimized)?.concat();
-        assert_mentions(&ptx, &["xor.b32 %xw"]);
+        assert_mentions(&ptx, &["xor.b32 %r"]);
         let profile = it.instantiate(&graph)?.profile()?.to_string();
         assert_eq!(profile.contains("waiting for affine, sum"), it.schedule == Schedule::Optimized, "{profile}");
         let sums = [0, 1].map(|at| 8.0 * crate::setup::ordered_sum(values[at].iter().copied()));

@@ -20,7 +20,7 @@ pub(super) fn run(crew: &Crew, call: &Call) -> Result<()> {
     let [grid_size, block_size] = [dimensions.grid, dimensions.block].map(|axes| axes.map(|it| it as usize));
     let place = |number: usize, [x, y, _]: [usize; 3]| [number % x, number / x % y, number / (x * y)];
     let (blocks, threads): (usize, usize) = (grid_size.iter().product(), block_size.iter().product());
-    let meets = crate::image::body(kernel, None).map_or(true, |body| body.meets);
+    let meets = crate::image::body(kernel, None).map_or(true, |body| body.meets());
     let run_block = |block| {
         let mut shared = job.allocate(0);
         let slots = job.slots(&mut shared);

@@ -7,15 +7,12 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use rayon::prelude::*;
 
-use super::driver::{Function, Gpu, Key};
+use super::driver::{Function, Gpu, INVALID_VALUE, Key};
 use crate::checked::{Effect, EffectKind, Operand};
 use crate::plan::{Home, Node, Plan, Schedule, Task, arena};
 use crate::site::Site;
 use crate::term::Slot;
 use crate::{Error, Result, ptx};
-
-/// The bytes of stack with which a thread can format a float.
-const PRINTING_STACK: usize = 8 << 10;
 
 pub(crate) struct Compiled {
     pub plan: Arc<Plan>,
@@ -65,7 +62,7 @@ impl Compiled {
                 Task::Kernel(program) => {
                     let (kernel, number, arguments) = writer.kernel(program)?;
                     if number == image_of_kernel.len() {
-                        kernel.prints.then(|| gpu.deepen_stacks(PRINTING_STACK)).transpose()?;
+                        kernel.stack.is_reserved.then(|| reserve_stack(gpu, kernel)).transpose()?;
                         image_of_kernel.push(add([kernel.text.as_bytes(), &[0]].concat().into(), &kernel.name));
                     }
                     let own =
@@ -90,6 +87,16 @@ impl Compiled {
         }
         Ok(Self { plan, size, scratch, offsets, kernels })
     }
+}
+
+/// The driver keeps a stack for every thread that the GPU could run, so even a few kilobytes can be too much.
+fn reserve_stack(gpu: &Gpu, ptx::Kernel { name, stack, .. }: &ptx::Kernel) -> Result<()> {
+    gpu.deepen_stacks(stack.bytes as usize).map_err(|error| match error {
+        Error::OutOfMemory(_) | Error::Driver { code: INVALID_VALUE, .. } => {
+            Error::OutOfMemory(format!("giving each thread the {} bytes of stack that `{name}` needs", stack.bytes))
+        }
+        other => other,
+    })
 }
 
 /// Compiles, side by side, those that the GPU does not have yet.

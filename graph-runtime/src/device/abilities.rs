@@ -82,6 +82,11 @@ impl Abilities {
         self.compute >= (9, 0)
     }
 
+    /// Whether a bulk copy can name the block's own shared memory, which takes PTX 8.6. Every sm_120 has such a driver.
+    pub(crate) fn has_bulk_copies_to_block(self) -> bool {
+        self.has_bulk_prefetch() && self.driver >= (12, 8)
+    }
+
     /// Whether a kernel can start before its predecessor ends.
     pub(crate) fn has_programmatic_edges(self) -> bool {
         self.compute >= (9, 0)

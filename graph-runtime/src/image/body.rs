@@ -1,174 +1,188 @@
-//! One body, with what is known of it, ready to be pasted.
+//! A kernel's body: what the planner may know of it, and its code in each form in which it is inlined.
 
-use std::borrow::Cow;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use graph_device::abi::{Parameter, Role};
-use indexmap::IndexSet;
 use parking_lot::Mutex;
+use ptx_ir::analysis::{Flow, Interval, Pointers, Stack};
+use ptx_ir::rewrite::{self, Known, Memory, Predicated};
+use ptx_ir::{Body, Effects, Instruction, Linkage, Modifier, Opcode, Port, Reg, Type};
 
-use super::flow::Flow;
-use super::items::{Item, Items};
-use super::line::{self, Line, Port};
-use super::narrow::{self, Known};
-use super::ranges::Range;
-use super::{pointers, route, unroll};
+use super::library::Items;
 
-const MOST_WRITTEN: usize = 16;
-
-type Request = (Form, Vec<(Port, Known)>);
+/// How many variants of one body are remembered.
+const MOST_VARIANTS: usize = 16;
 
 /// The ways to write a body.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Form {
     Branching,
-    /// Runs only if the predicate [`ACTIVE`](super::ACTIVE) is set, and in place of panicking sets
-    /// [`BROKEN`](super::BROKEN).
-    Flat,
-    /// Flat, and sets [`ROUTE`](super::ROUTE).
+    /// If-converted.
+    Predicated,
+    /// If-converted, and records its route.
     Learning,
-    /// Flat, and runs the blocks that `ROUTE` names.
+    /// If-converted, and takes a recorded route.
     Following,
 }
 
-pub(crate) struct Body {
-    lines: Vec<Line>,
-    /// The same without branches, if the body is short and only loads and computes.
-    flat: Option<Vec<Line>>,
-    /// What [`lines`](Self::lines) has answered.
-    written: Mutex<HashMap<Request, Arc<[Line]>>>,
+/// A form, and what is known of the arguments.
+#[derive(PartialEq, Eq, Hash)]
+pub(crate) struct Variant {
+    pub form: Form,
+    pub known: Vec<(Port, Interval)>,
+    /// The parameters that point to anything but plain global memory.
+    pub memory: Vec<(usize, Memory)>,
+}
 
-    pub items: &'static [Item],
-    /// Its length, without the paths that only panic.
-    pub instructions: usize,
+/// The code of a variant.
+pub(crate) struct Rewritten {
+    pub code: Body,
+    /// The register of the route, under [`Form::Learning`] and [`Form::Following`].
+    pub route: Option<Reg>,
+}
+
+pub(crate) struct KernelBody {
+    code: Body,
+    pub pointers: Pointers,
+    /// The same without branches, if the body is short and only loads and computes.
+    pub predicated: Option<Predicated>,
+    variants: Mutex<HashMap<Variant, Arc<Rewritten>>>,
+
+    pub items: Items,
+    /// What the functions that it calls need.
+    pub stack: Stack,
+    /// Its instructions, without the paths that only panic.
+    pub length: usize,
+    /// Whether it panics or calls a function, which might.
     pub can_panic: bool,
     pub has_loop: bool,
     /// Whether it divides integers, which a constant divisor makes several times faster.
     pub divides: bool,
-    /// Whether its threads ever wait for each other or exchange values.
-    pub meets: bool,
     /// Whether it always ends and writes only its ports, so that running it on bad data does no harm.
     pub is_harmless: bool,
-    /// The parameters whose pointer it uses other than in traced accesses.
-    pub leaked: Vec<usize>,
 }
 
-impl Body {
-    pub(super) fn read(text: &str, parameters: &[Parameter], image: &Items) -> Self {
-        let mut used = IndexSet::new();
-        let mut lines = line::read(&image.link(text, &mut used));
-        let leaked = pointers::trace(&mut lines, |port| {
-            let role = parameters.get(port.parameter).map(|parameter| parameter.role);
-            let is_span = matches!(
-                role,
-                Some(Role::Slice { .. } | Role::Row { .. } | Role::Block { .. } | Role::Shared | Role::Thread)
-            );
-            is_span && port.word == 0
-        });
-        Self::of(lines, image.closure(used).leak(), leaked)
+impl KernelBody {
+    /// `is_pointer` says which of its ports hold addresses.
+    pub fn new(code: Body, items: Items, is_pointer: impl Fn(Port) -> bool) -> Self {
+        let stack = Stack::below(&code, &items.iter().map(|item| &**item).collect::<Vec<_>>());
+        let pointers = Pointers::of(&code, is_pointer);
+        Self::analyzed(code, pointers, items, stack)
     }
 
-    fn of(lines: Vec<Line>, items: &'static [Item], leaked: Vec<usize>) -> Self {
-        let flow = Flow::of(&lines);
-        let (instructions, is_harmless, flat) = (flow.instructions(), flow.is_harmless(), flow.flatten());
-        let (can_panic, has_loop) = (lines.iter().any(|line| matches!(line, Line::Leave)), flow.has_loop());
-        let divides = lines
-            .iter()
-            .filter_map(Line::code)
-            .any(|it| matches!(&*it.operation, "div" | "rem") && !it.qualifiers.contains(".f"));
-        let is_meeting = |code: &str| ["bar", "shfl"].iter().any(|it| code.starts_with(it));
-        let in_function =
-            |item: &Item| matches!(item, Item::Function { code, .. } if code.split_whitespace().any(is_meeting));
-        let meets =
-            lines.iter().filter_map(Line::code).any(|it| is_meeting(&it.operation)) || items.iter().any(in_function);
+    fn analyzed(code: Body, pointers: Pointers, items: Items, stack: Stack) -> Self {
+        let (flow, has) = (Flow::of(&code), |test: fn(&Instruction) -> bool| code.instructions().any(test));
         Self {
-            lines,
-            flat,
-            meets,
-            written: Mutex::default(),
-            divides,
+            predicated: rewrite::if_convert(&code),
+            variants: Mutex::default(),
+            length: flow.as_ref().map_or(code.statements.len(), Flow::hot_length),
+            can_panic: has(|it| matches!(it.opcode(), Opcode::Call | Opcode::Panic)),
+            has_loop: flow.as_ref().is_none_or(Flow::has_loop),
+            divides: has(|it| {
+                matches!(it.opcode(), Opcode::Div | Opcode::Rem) && !it.operation.types().any(Type::is_float)
+            }),
+            is_harmless: flow.as_ref().is_some_and(Flow::is_harmless),
+            code,
+            pointers,
             items,
-            instructions,
-            can_panic,
-            has_loop,
-            is_harmless,
-            leaked,
+            stack,
         }
     }
 
-    /// The same for calls in which some ports are within these ranges.
-    pub(super) fn with_constants(&self, constants: &[(Port, Range)]) -> Option<Self> {
-        unroll::specialize(&self.lines, constants).map(|lines| Self::of(lines, self.items, self.leaked.clone()))
+    /// The same for calls in which some ports have these `known` values, if its control flow is understood.
+    pub fn unrolled(&self, known: &Known) -> Option<Self> {
+        let code = rewrite::unroll(&self.code, known)?;
+        Some(Self::analyzed(code, self.pointers.clone(), self.items.clone(), self.stack.clone()))
     }
 
-    /// Whether a function that it calls has a barrier, which then counts on the whole block.
-    pub fn syncs_in_calls(&self) -> bool {
-        self.items.iter().any(|item| matches!(item, Item::Function { code, .. } if code.contains("barrier.sync")))
-    }
-
-    pub fn prints(&self) -> bool {
-        self.items.iter().any(|item| matches!(item, Item::External(_)))
-    }
-
-    /// Its lines, given what is `known` of some ports.
-    pub fn lines(&self, form: Form, known: Vec<(Port, Known)>) -> Arc<[Line]> {
-        let mut written = self.written.lock();
-        if written.len() > MOST_WRITTEN {
-            written.clear();
+    /// Its code as `variant`. Only a body that is [`predicated`](Self::predicated) has any form but the first.
+    pub fn rewritten(&self, variant: Variant) -> Arc<Rewritten> {
+        let mut variants = self.variants.lock();
+        if variants.len() > MOST_VARIANTS {
+            variants.clear();
         }
-        let write = |(_, known): &Request| {
-            let lines: Cow<[Line]> = match (form, &self.flat) {
-                (Form::Branching, _) | (_, None) => (&self.lines).into(),
-                (Form::Flat, Some(flat)) => flat.into(),
-                (Form::Learning, Some(flat)) => route::learning(flat).into(),
-                (Form::Following, Some(flat)) => route::following(flat).into(),
-            };
-            if known.is_empty() { lines.into() } else { narrow::integers(&lines, known).into() }
+        variants.entry(variant).or_insert_with_key(|variant| Arc::new(self.rewrite(variant))).clone()
+    }
+
+    fn rewrite(&self, Variant { form, known, memory }: &Variant) -> Rewritten {
+        let predicated = || self.predicated.as_ref().expect("the plan predicates only bodies that allow it");
+        let routed = match form {
+            Form::Branching | Form::Predicated => None,
+            Form::Learning => Some(predicated().learning_route()),
+            Form::Following => Some(predicated().following_route()),
         };
-        written.entry((form, known)).or_insert_with_key(write).clone()
+        let code = match &routed {
+            Some((code, _)) => code,
+            None if *form == Form::Branching => &self.code,
+            None => &predicated().body,
+        };
+        let memory = |parameter| memory.iter().find(|it| it.0 == parameter).map_or(Memory::Global, |it| it.1);
+        let code = rewrite::name_address_spaces(code, &self.pointers, memory);
+        Rewritten {
+            code: if known.is_empty() { code } else { rewrite::narrow(&code, known) },
+            route: routed.map(|it| it.1),
+        }
+    }
+
+    fn called_instructions(&self) -> impl Iterator<Item = &Instruction> {
+        self.items.iter().filter_map(|item| item.function()).flat_map(|function| function.body.instructions())
+    }
+
+    /// Whether its threads ever wait for each other or exchange values.
+    pub fn meets(&self) -> bool {
+        self.code.instructions().chain(self.called_instructions()).any(|it| it.effects().any_of(Effects::MEETS))
+    }
+
+    /// Whether it has a barrier that inlining cannot rewrite, and which therefore waits for the whole block.
+    pub fn has_hidden_barrier(&self) -> bool {
+        let is_unknown = |it: &Instruction| it.opcode() == Opcode::Unknown;
+        self.code.instructions().any(is_unknown)
+            || self.called_instructions().any(|it| it.opcode() == Opcode::Barrier || is_unknown(it))
+    }
+
+    /// Whether it calls the driver, whose one function for it is `vprintf`.
+    pub fn prints(&self) -> bool {
+        self.items.iter().any(|item| item.linkage() == Linkage::External)
+    }
+
+    /// The bytes of its own local variables.
+    pub fn local_bytes(&self) -> u64 {
+        self.code.local_bytes()
     }
 
     /// Whether it has bounds checks, and they and its other branches depend only on the `fixed` ports.
     pub fn has_route(&self, fixed: impl Fn(Port) -> bool) -> bool {
-        self.can_panic && self.flat.as_ref().is_some_and(|flat| route::follows_from(flat, fixed))
-    }
-
-    pub fn can_be_flat(&self) -> bool {
-        self.flat.is_some()
+        self.can_panic && self.predicated.as_ref().is_some_and(|predicated| predicated.has_route(fixed))
     }
 
     /// Whether it looks at the value of a parameter.
     pub fn reads(&self, parameter: usize) -> bool {
-        self.lines.iter().any(|line| matches!(line, Line::In(_, port) if port.parameter == parameter))
+        self.code
+            .instructions()
+            .any(|it| it.opcode() == Opcode::In && it.port().is_some_and(|it| it.1.parameter == parameter))
+    }
+
+    fn accesses(&self, parameter: usize) -> impl Iterator<Item = &Instruction> {
+        self.code.instructions().filter(move |it| self.pointers.through(it) == Some(parameter))
     }
 
     /// Whether all that it does through a parameter is to add integers of `size` bytes, and ignore the old values.
     pub fn only_adds_to(&self, parameter: usize, size: u64) -> bool {
-        let is_read = |register: &String| {
-            let is_in = |text: &str| text.split(|it: char| it != '%' && !it.is_alphanumeric()).any(|it| it == register);
-            self.lines.iter().any(|line| match line {
-                Line::Code(code) => code.sources().into_iter().any(is_in),
-                Line::Out(text, ..) | Line::Other(text) | Line::Panic(text) => is_in(text),
-                _ => false,
-            })
+        let is_read = |register| self.code.instructions().flat_map(Instruction::reads).any(|it| it == register);
+        let is_addition = |it: &Instruction| {
+            let is_whole = it.operation.ty().is_some_and(|ty| !ty.is_float() && u64::from(ty.bits()) == 8 * size);
+            it.opcode() == Opcode::Atom && it.operation.has(Modifier::Add) && is_whole && !it.writes().any(is_read)
         };
-        let mut accesses = self.lines.iter().filter_map(Line::code).filter(|code| code.through == Some(parameter));
-        let addition = format!(".add.u{}", 8 * size);
-        !self.leaked.contains(&parameter)
-            && accesses
-                .all(|it| it.operation == "atom" && it.qualifiers.ends_with(&addition) && !is_read(&it.operands[0]))
+        !self.pointers.escapes(parameter) && self.accesses(parameter).all(is_addition)
     }
 
     /// Whether it makes many accesses through a parameter at fixed distances from each other, as to an array.
     pub fn has_runs(&self, parameter: usize) -> bool {
-        let accesses = self.lines.iter().filter_map(Line::code).filter(|code| code.through == Some(parameter));
-        accesses.filter(|it| it.operands.iter().any(|operand| operand.contains('+'))).count() >= 3
+        self.accesses(parameter).filter(|it| it.address().is_some_and(|(_, offset)| offset != 0)).count() >= 3
     }
 
     /// Whether all that it does through a parameter is to store.
     pub fn only_stores_to(&self, parameter: usize) -> bool {
-        let mut accesses = self.lines.iter().filter_map(Line::code).filter(|code| code.through == Some(parameter));
-        !self.leaked.contains(&parameter) && accesses.all(|it| it.operation == "st")
+        !self.pointers.escapes(parameter) && self.accesses(parameter).all(|it| it.opcode() == Opcode::St)
     }
 }

@@ -48,6 +48,8 @@ const PASS_VIEWS: usize = 16;
 const PASS_REDUCTIONS: usize = 8;
 const PASS_INSTRUCTIONS: usize = 2000;
 const KERNEL_INSTRUCTIONS: usize = 16_000;
+/// The driver's time to compile a kernel is cubic in its reductions: 470 took 24 s.
+const KERNEL_REDUCTIONS: usize = 96;
 const KERNEL_TEAM_MEMORY: u64 = 16 << 10;
 /// What a step adds to a kernel beyond its bodies.
 const STEP_INSTRUCTIONS: usize = 30;
@@ -58,6 +60,7 @@ const VIEW_INSTRUCTIONS: usize = 20;
 #[derive(Clone, Copy, Default)]
 pub(super) struct Size {
     instructions: usize,
+    reductions: usize,
     /// The block size that its `Block` teams need.
     threads: Option<u64>,
     /// The shared memory of its teams.
@@ -65,7 +68,7 @@ pub(super) struct Size {
 }
 
 impl Size {
-    pub const CONTROL: Self = Self { instructions: STEP_INSTRUCTIONS, threads: None, memory: 0 };
+    pub const CONTROL: Self = Self { instructions: STEP_INSTRUCTIONS, reductions: 0, threads: None, memory: 0 };
 
     pub fn of(step: &Step) -> Self {
         let mut size = match step {
@@ -73,6 +76,7 @@ impl Size {
                 instructions: STEP_INSTRUCTIONS
                     + instructions(&pass.calls)
                     + VIEW_INSTRUCTIONS * views(&pass.calls).len(),
+                reductions: pass.reductions().count(),
                 threads: pass.block_size(),
                 memory: pass.team_memory() * pass.block_size().map_or(0, |threads| threads / pass.team()),
             },
@@ -80,7 +84,7 @@ impl Size {
         };
         for term in step.terms().into_iter().filter(|term| term.reads_memory()) {
             term.walk(&mut |part| {
-                size.instructions += part.function().map_or(0, |it| crate::image::of_function(it).instructions)
+                size.instructions += part.function().map_or(0, |it| crate::image::of_function(it).length)
             });
         }
         size
@@ -89,19 +93,19 @@ impl Size {
     /// Both together, if one kernel can hold them. `other` is that of the statement at `site`.
     pub fn plus(self, other: Self, site: Site) -> Result<Self, Reason> {
         let (instructions, memory) = (self.instructions + other.instructions, self.memory + other.memory);
+        let reductions = self.reductions + other.reductions;
         match self.threads.zip(other.threads) {
             Some((mine, theirs)) if mine != theirs => Err(Reason::Block(site)),
-            _ if instructions > KERNEL_INSTRUCTIONS => Err(Reason::Code(site)),
+            _ if instructions > KERNEL_INSTRUCTIONS || reductions > KERNEL_REDUCTIONS => Err(Reason::Code(site)),
             _ if memory > KERNEL_TEAM_MEMORY => Err(Reason::Memory(site)),
-            _ => Ok(Self { instructions, threads: self.threads.or(other.threads), memory }),
+            _ => Ok(Self { instructions, reductions, threads: self.threads.or(other.threads), memory }),
         }
     }
 }
 
 /// The length of the calls' bodies.
 pub(super) fn instructions<'a>(calls: impl IntoIterator<Item = &'a Call>) -> usize {
-    let length =
-        |call| crate::image::of_call(call).map_or(1, |body| body.map_or(STEP_INSTRUCTIONS, |it| it.instructions));
+    let length = |call| crate::image::of_call(call).map_or(1, |body| body.map_or(STEP_INSTRUCTIONS, |it| it.length));
     calls.into_iter().map(length).sum()
 }
 

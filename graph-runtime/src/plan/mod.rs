@@ -25,6 +25,7 @@ pub(crate) mod program;
 mod reason;
 mod region;
 mod repeat;
+pub(crate) mod stack;
 mod stage;
 pub(crate) mod stamps;
 mod swaps;

@@ -1,8 +1,10 @@
 //! A kernel's arguments: one block of bytes, which the host fills in from this description.
 
-use super::Emitter;
-use super::code::{Reg, Value, emit, word};
-use crate::checked::Operand;
+use std::collections::HashMap;
+
+use graph_device::abi::word_size;
+use ptx_ir::{Body, Operand, Operation, Space, Variable, VariableId, op};
+
 use crate::plan::Condition;
 use crate::site::Site;
 use crate::term::{Slot, Term};
@@ -26,7 +28,7 @@ pub(crate) enum Argument {
 }
 
 impl Argument {
-    fn size(&self) -> u64 {
+    pub(super) fn size(&self) -> u64 {
         match self {
             Self::Value(term) => term.ty.size() as u64,
             Self::Site(_) => 4,
@@ -44,10 +46,6 @@ pub(crate) struct Arguments {
 }
 
 impl Arguments {
-    pub(super) fn new(in_table: bool) -> Self {
-        Self { list: Vec::new(), size: 8, in_table }
-    }
-
     pub(super) fn renamed(&self, to: &impl Fn(Slot) -> Slot) -> Self {
         let mut list = self.list.clone();
         for (_, argument) in &mut list {
@@ -63,65 +61,54 @@ impl Arguments {
     pub(super) fn fit_inline(&self) -> bool {
         self.size <= INLINE_BYTES
     }
-
-    pub(super) fn declaration(&self) -> String {
-        format!(".param .align 8 .b8 arguments[{}]", if self.in_table { 8 } else { self.size })
-    }
-
-    fn add(&mut self, argument: Argument) -> u64 {
-        let end = self.list.last().map_or(0, |(offset, last)| offset + last.size());
-        let offset = end.next_multiple_of(word(argument.size()));
-        self.size = self.size.max(offset + argument.size());
-        self.list.push((offset, argument));
-        offset
-    }
 }
 
-impl Emitter<'_> {
-    /// A word that other uses share.
-    pub(super) fn argument(&mut self, argument: Argument) -> Reg {
-        let size = argument.size();
-        let offset = self.offsets.get(&argument).copied().unwrap_or_else(|| self.arguments.add(argument.clone()));
-        self.offsets.insert(argument, offset);
-        self.read_argument(offset, size, None)[0]
+/// Collects the arguments that a kernel reads, as its code is written.
+pub(super) struct Reader {
+    arguments: Arguments,
+    /// Where each argument is that several uses share.
+    offsets: HashMap<Argument, u64>,
+    parameter: VariableId,
+}
+
+impl Reader {
+    pub fn new(body: &mut Body, in_table: bool) -> Self {
+        let (arguments, parameter) =
+            (Arguments { list: Vec::new(), size: 8, in_table }, body.declare(Variable::bytes(Space::Param, 8, 8)));
+        Self { arguments, offsets: HashMap::new(), parameter }
     }
 
-    /// A value in a place of its own, so that the text does not depend on which values happen to be equal.
-    pub(super) fn own_argument(&mut self, argument: Argument) -> Value {
-        let size = argument.size();
-        let offset = self.arguments.add(argument);
-        self.read_argument(offset, size, None)
+    /// The offset of a new argument.
+    pub fn add(&mut self, argument: Argument) -> u64 {
+        let Arguments { list, size, .. } = &mut self.arguments;
+        let end = list.last().map_or(0, |(offset, last)| offset + last.size());
+        let offset = end.next_multiple_of(word_size(argument.size() as usize) as u64);
+        *size = (*size).max(offset + argument.size());
+        list.push((offset, argument));
+        offset
     }
 
-    /// Sets the registers of each slot from one row of its column.
-    pub(super) fn pick(&mut self, row: &Term, columns: &[(Slot, Vec<Operand>)]) {
-        let (row, slots) = (self.number(row), self.slots);
-        let argument = |entry: &Operand| match entry {
-            Operand::Slice { view, .. } => Argument::Address(view.slot, view.reach.start * slots.size(view.slot)),
-            Operand::Value(term) => Argument::Value(term.clone()),
-            _ => unreachable!("a table holds slices and values"),
-        };
-        for (slot, entries) in columns {
-            let offsets: Vec<_> = entries.iter().map(|entry| self.arguments.add(argument(entry))).collect();
-            let value = self.read_argument(offsets[0], argument(&entries[0]).size(), Some(row));
-            self.registers.insert(*slot, vec![value]);
+    /// The offset of an argument, which is added unless this has been asked for it before.
+    pub fn shared(&mut self, argument: Argument) -> u64 {
+        self.offsets.get(&argument).copied().unwrap_or_else(|| {
+            let offset = self.add(argument.clone());
+            *self.offsets.entry(argument).or_insert(offset)
+        })
+    }
+
+    /// The load that reads an argument, less its type, and the address that offsets count from.
+    pub fn start(&self, body: &mut Body) -> (Operation, Operand) {
+        match self.arguments.in_table {
+            true => (op!(ld.global.nc), body.compute(op!(ld.param.b64), Operand::address(self.parameter, 0)).into()),
+            false => (op!(ld.param), self.parameter.into()),
         }
     }
 
-    /// The argument at `offset`, or the one that is `row` places of its size after that.
-    fn read_argument(&mut self, offset: u64, size: u64, row: Option<Reg>) -> Value {
-        let (space, mut base) = match self.arguments.in_table {
-            true => ("global.nc", self.code.compute(8, "ld.param.b64", "[arguments]").to_string()),
-            false => ("param", "arguments".to_owned()),
-        };
-        if let Some(row) = row {
-            let first = self.code.compute(8, "mov.u64", base);
-            base = self.code.compute(8, "mad.wide.u32", format_args!("{row}, {size}, {first}")).to_string();
+    /// Gives the kernel's parameter its size.
+    pub fn finish(self, body: &mut Body) -> (Operand, Arguments) {
+        if !self.arguments.in_table {
+            body.variables[self.parameter.0 as usize].len = Some(self.arguments.size);
         }
-        let value = self.code.value(size);
-        for (register, at) in value.iter().zip(0..) {
-            emit!(self, "ld.{space}.b{} {register}, [{base}+{}]", 8 * word(size), offset + at * word(size));
-        }
-        value
+        (self.parameter.into(), self.arguments)
     }
 }

@@ -1,164 +1,184 @@
-//! PTX text, with its registers and labels. Their names cannot clash with those in a pasted body.
+//! The code of an entry kernel as it is written, and values that are made of several registers.
 
-use std::fmt::{self, Display, Formatter};
+use std::ops::{Deref, DerefMut};
 
 use graph_device::abi::word_size;
+use ptx_ir::Comparison::{Eq, Ge};
+use ptx_ir::{Body, Guard, Label, Operand, Reg, Special, Statement, Type, op};
 use smallvec::SmallVec;
 
-/// The prefix and type of each class of register: predicates, then 2, 4 and 8 bytes.
-const CLASSES: [(&str, &str); 4] = [("xp", "pred"), ("xh", "b16"), ("xw", "b32"), ("xd", "b64")];
+use super::arguments::{Argument, Arguments, Reader};
+use crate::term::Bits;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Reg {
-    class: usize,
-    number: u32,
-}
-
-impl Reg {
-    /// Its width. A one-byte word is in a 16-bit register, whose upper half is unspecified.
-    pub fn bits(self) -> u64 {
-        8 << self.class
-    }
-}
-
-impl Display for Reg {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        write!(f, "%{}{}", CLASSES[self.class].0, self.number)
-    }
-}
-
-/// The words of one value.
+/// The words of one value. A word of one byte is in a 16-bit register, whose upper half is unspecified.
 pub(super) type Value = SmallVec<[Reg; 2]>;
 
-#[derive(Clone, Copy)]
-pub(super) struct Label(u32);
-
-impl Display for Label {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        write!(f, "$X{}", self.0)
-    }
+/// The size of each word of a value of `size` bytes.
+pub(super) fn word(size: u64) -> u64 {
+    word_size(size as usize) as u64
 }
 
-/// What stands before an instruction that only some threads run.
-#[derive(Clone, Copy)]
-pub(super) struct When(pub Option<Reg>);
-
-impl Display for When {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        self.0.map_or(Ok(()), |predicate| write!(f, "@{predicate} "))
-    }
+/// The type of the register that holds a word of `size` bytes.
+pub(super) fn word_type(size: u64) -> Type {
+    Type::untyped(8 * size.max(2) as u32)
 }
 
-#[derive(Default)]
+/// It dereferences to the [`Body`] that instructions are added to.
 pub(super) struct Code {
-    /// What goes before everything else.
-    pub start: String,
-    pub text: String,
-    /// Paths that end the thread, which go after everything else.
-    pub cold: String,
-    registers: [u32; 4],
-    labels: u32,
+    body: Body,
+    /// The paths that end the thread, which go after everything else.
+    cold: Vec<Statement>,
+    arguments: Reader,
+    /// This thread's number in its block, and that block's in the grid.
+    pub thread: Reg,
+    pub block: Reg,
+    /// How many there are of each.
+    pub threads: u64,
+    pub blocks: u64,
 }
 
-/// Adds an instruction.
-macro_rules! emit {
-    ($emitter:expr, $($format:tt)*) => {{
-        $emitter.code.write(format_args!($($format)*));
-        $emitter.code.text.push_str(";\n");
-    }};
+impl Deref for Code {
+    type Target = Body;
+
+    fn deref(&self) -> &Body {
+        &self.body
+    }
 }
-pub(super) use emit;
+
+impl DerefMut for Code {
+    fn deref_mut(&mut self) -> &mut Body {
+        &mut self.body
+    }
+}
 
 impl Code {
-    pub fn write(&mut self, text: fmt::Arguments) {
-        fmt::Write::write_fmt(&mut self.text, text).expect("a string takes any text");
+    pub fn new(blocks: u64, threads: u64, arguments_in_table: bool) -> Self {
+        let mut body = Body::default();
+        let arguments = Reader::new(&mut body, arguments_in_table);
+        let thread = body.copy(Type::U32, Special::TidX);
+        let block = body.copy(Type::U32, if blocks == 1 { Operand::Integer(0) } else { Special::CtaidX.into() });
+        Self { body, cold: Vec::new(), arguments, thread, block, threads, blocks }
     }
 
-    pub fn predicate(&mut self) -> Reg {
-        self.of_class(0)
+    /// The whole body, its one parameter, and what the host has to put in that.
+    pub fn finish(mut self) -> (Body, Operand, Arguments) {
+        self.body.statements.append(&mut self.cold);
+        let (parameter, arguments) = self.arguments.finish(&mut self.body);
+        (self.body, parameter, arguments)
     }
 
-    /// A register for a word of `size` bytes.
-    pub fn reg(&mut self, size: u64) -> Reg {
-        self.of_class(size.max(2).ilog2() as usize)
+    /// An argument of one word, which other uses share.
+    pub fn argument(&mut self, argument: Argument) -> Reg {
+        let (size, offset) = (argument.size(), self.arguments.shared(argument));
+        self.read_argument(offset, size, None)[0]
     }
 
-    fn of_class(&mut self, class: usize) -> Reg {
-        self.registers[class] += 1;
-        Reg { class, number: self.registers[class] - 1 }
+    /// An argument in a place of its own, so that the text does not depend on which values happen to be equal.
+    pub fn own_argument(&mut self, argument: Argument) -> Value {
+        let (size, offset) = (argument.size(), self.arguments.add(argument));
+        self.read_argument(offset, size, None)
+    }
+
+    /// The one of `entries` that `row` numbers. They have one size.
+    pub fn indexed_argument(&mut self, entries: Vec<Argument>, row: Reg) -> Value {
+        let size = entries[0].size();
+        let offsets: Vec<_> = entries.into_iter().map(|entry| self.arguments.add(entry)).collect();
+        self.read_argument(offsets[0], size, Some(row))
+    }
+
+    fn read_argument(&mut self, offset: u64, size: u64, row: Option<Reg>) -> Value {
+        let (load, mut base) = self.arguments.start(&mut self.body);
+        if let Some(row) = row {
+            let first = self.copy(Type::U64, base);
+            base = self.compute(op!(mad.wide.u32), (row, size, first)).into();
+        }
+        let (value, load) = (self.value(size), load.with(Type::untyped(8 * word(size) as u32)));
+        for (&register, at) in value.iter().zip(0..) {
+            self.emit(load.clone(), (register, Operand::address(base.clone(), offset + at * word(size))));
+        }
+        value
+    }
+
+    /// Writes code that starts at `label` and ends the thread, out of the way of the rest.
+    pub fn in_cold_path(&mut self, label: Label, write: impl FnOnce(&mut Self)) {
+        let hot = std::mem::take(&mut self.body.statements);
+        self.mark(label);
+        write(self);
+        self.emit(op!(exit), ());
+        self.cold.extend(std::mem::replace(&mut self.body.statements, hot));
+    }
+
+    /// A predicate that is false when the kernel starts.
+    pub fn flag(&mut self) -> Reg {
+        let flag = self.register(Type::Pred);
+        self.statements.insert(0, ptx_ir::Instruction::new(op!(mov.pred), (flag, 0)).into());
+        flag
+    }
+
+    /// Skips the code up to the label that is returned, in the threads for which `guard` holds.
+    pub fn skip_if(&mut self, guard: impl Into<Guard>) -> Label {
+        let label = self.label();
+        self.jump_if(guard, label);
+        label
+    }
+
+    /// Whether this is the first thread of its block, or with `of_grid`, of all blocks.
+    pub fn is_first(&mut self, of_grid: bool) -> Reg {
+        let (thread, block) = (self.thread, self.block);
+        let number = if of_grid { self.compute(op!(or.b32), (thread, block)) } else { thread };
+        self.test(number, Eq, 0)
+    }
+
+    /// Does `work` once in the block for each number below `len`.
+    pub fn share_out(&mut self, len: Reg, work: impl FnOnce(&mut Self, Reg)) {
+        let (thread, threads) = (self.thread, self.threads);
+        let (at, next) = (self.copy(Type::B32, thread), self.label());
+        self.mark(next);
+        let is_past = self.test(at, Ge, len);
+        let done = self.skip_if(is_past);
+        work(self, at);
+        self.emit(op!(add.u32), (at, at, threads));
+        self.jump(next);
+        self.mark(done);
+    }
+
+    pub fn add(&mut self, register: Reg, more: u64) -> Reg {
+        self.compute(op!(add.{register.unsigned()}), (register, more))
     }
 
     /// Registers for a value of `size` bytes.
     pub fn value(&mut self, size: u64) -> Value {
-        (0..size / word(size)).map(|_| self.reg(word(size))).collect()
-    }
-
-    pub fn label(&mut self) -> Label {
-        self.labels += 1;
-        Label(self.labels)
-    }
-
-    pub fn mark(&mut self, label: Label) {
-        self.write(format_args!("{label}:\n"));
-    }
-
-    /// `operation target, operands` into a new register of `size` bytes.
-    pub fn compute(&mut self, size: u64, operation: impl Display, operands: impl Display) -> Reg {
-        let target = self.reg(size);
-        self.write(format_args!("{operation} {target}, {operands};\n"));
-        target
-    }
-
-    /// `setp.comparison` into a new predicate.
-    pub fn test(&mut self, comparison: impl Display, a: impl Display, b: impl Display) -> Reg {
-        let target = self.predicate();
-        self.write(format_args!("setp.{comparison} {target}, {a}, {b};\n"));
-        target
-    }
-
-    pub fn copy(&mut self, to: &[Reg], from: &[Reg]) {
-        for (to, from) in to.iter().zip(from) {
-            self.write(format_args!("mov.b{} {to}, {from};\n", to.bits()));
-        }
-    }
-
-    pub fn swap(&mut self, a: &[Reg], b: &[Reg]) {
-        let spare: Value = a.iter().map(|word| self.reg(word.bits() / 8)).collect();
-        self.copy(&spare, a);
-        self.copy(a, b);
-        self.copy(b, &spare);
-    }
-
-    pub fn add(&mut self, register: Reg, more: u64) -> Reg {
-        self.compute(register.bits() / 8, format_args!("add.u{}", register.bits()), format_args!("{register}, {more}"))
+        (0..size / word(size)).map(|_| self.register(word_type(word(size)))).collect()
     }
 
     /// A value that is written into the text.
     pub fn literal(&mut self, bytes: &[u8]) -> Value {
         let size = word(bytes.len() as u64);
-        let number = |word: &[u8]| crate::term::Bits::new(word).word();
-        bytes
-            .chunks(size as usize)
-            .map(|it| self.compute(size, format_args!("mov.b{}", 8 * size.max(2)), number(it)))
-            .collect()
+        bytes.chunks(size as usize).map(|word| self.copy(word_type(size), Bits::new(word).word())).collect()
     }
 
-    /// An unsigned register as one of `bits`.
-    pub fn resize(&mut self, from: Reg, bits: u64) -> Reg {
-        if from.bits() == bits {
-            from
-        } else {
-            self.compute(bits / 8, format_args!("cvt.u{bits}.u{}", from.bits()), from)
-        }
+    /// New registers with the words of `value`.
+    pub fn duplicate(&mut self, value: &[Reg]) -> Value {
+        value.iter().map(|&word| self.copy(word.ty(), word)).collect()
     }
 
-    /// Packs the words of a value into as few 32-bit registers as hold them.
+    pub fn assign_all(&mut self, to: &[Reg], from: &[Reg]) {
+        to.iter().zip(from).for_each(|(&to, &from)| self.assign(to, from));
+    }
+
+    pub fn swap(&mut self, a: &[Reg], b: &[Reg]) {
+        let spare = self.duplicate(a);
+        self.assign_all(a, b);
+        self.assign_all(b, &spare);
+    }
+
+    /// Packs `words` of `word` bytes into as few 32-bit registers as hold them.
     pub fn pack(&mut self, words: &[Reg], word: u64) -> Vec<Reg> {
         if word == 8 {
-            let halves = |whole: &Reg| {
-                let [low, high] = [self.reg(4), self.reg(4)];
-                self.write(format_args!("mov.b64 {{{low}, {high}}}, {whole};\n"));
-                [low, high]
+            let halves = |&whole: &Reg| {
+                let halves = [(); 2].map(|()| self.register(Type::B32));
+                self.emit(op!(mov.b64), (Operand::vector(halves), whole));
+                halves
             };
             return words.iter().flat_map(halves).collect();
         }
@@ -166,39 +186,26 @@ impl Code {
             let first = self.resize(group[0], 32);
             group.iter().zip(0..).skip(1).fold(first, |packed, (&next, at): (_, u64)| {
                 let next = self.resize(next, 32);
-                self.compute(4, "bfi.b32", format_args!("{next}, {packed}, {}, {}", 8 * word * at, 8 * word))
+                self.compute(op!(bfi.b32), (next, packed, 8 * word * at, 8 * word))
             })
         };
         words.chunks(4 / word as usize).map(insert).collect()
     }
 
     /// The inverse of [`pack`](Self::pack).
-    pub fn unpack(&mut self, words: &[Reg], word: u64, packed: &[Reg], when: When) {
-        for (at, target) in words.iter().enumerate() {
+    pub fn unpack(&mut self, words: &[Reg], word: u64, packed: &[Reg], when: Option<Guard>) {
+        for (at, &target) in words.iter().enumerate() {
             let byte = at * word as usize;
-            let line = match word {
-                8 => format!("{when}mov.b64 {target}, {{{}, {}}};\n", packed[byte / 4], packed[byte / 4 + 1]),
-                4 => format!("{when}mov.b32 {target}, {};\n", packed[at]),
-                _ => {
-                    let shifted = self.compute(4, "shr.u32", format_args!("{}, {}", packed[byte / 4], 8 * (byte % 4)));
-                    format!("{when}cvt.u16.u32 {target}, {shifted};\n")
+            match word {
+                8 => {
+                    self.emit_when(when, op!(mov.b64), (target, Operand::vector([packed[2 * at], packed[2 * at + 1]])))
                 }
-            };
-            self.text += &line;
+                4 => self.emit_when(when, op!(mov.b32), (target, packed[at])),
+                _ => {
+                    let shifted = self.compute(op!(shr.u32), (packed[byte / 4], 8 * (byte % 4)));
+                    self.emit_when(when, op!(cvt.u16.u32), (target, shifted));
+                }
+            }
         }
-    }
-}
-
-/// The size of each word of a value of `size` bytes.
-pub(super) fn word(size: u64) -> u64 {
-    word_size(size as usize) as u64
-}
-
-impl Display for Code {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        for ((prefix, ty), count) in CLASSES.iter().zip(self.registers) {
-            writeln!(f, ".reg .{ty} %{prefix}<{}>;", count.max(1))?;
-        }
-        write!(f, "{}{}{}", self.start, self.text, self.cold)
     }
 }

@@ -1,22 +1,18 @@
 //! Code for [fetches](Fetch): copies into shared memory that run in the background, and hints to the cache.
 
-use super::Emitter;
-use super::code::{Reg, Value, When, emit, word};
-use super::memory::{Part, Place};
+use ptx_ir::Comparison::{Lt, Ne};
+use ptx_ir::{Guard, Opcode, Operand, Reg, Space, Type, op};
+
+use super::code::{Code, Value, word};
+use super::context::Context;
+use super::place::Place;
+use super::storage::Part;
+use super::term::Evaluator;
 use crate::checked::View;
 use crate::plan::program::{Fetch, Pass};
 
 /// The most bytes that a block asks the cache for at a time.
 const LONGEST_HINT: u64 = 32 << 10;
-
-/// The views that a kernel has in shared memory.
-#[derive(Default)]
-pub(super) struct Staged<'a> {
-    /// Where each would start, if the block had all of it.
-    places: Vec<(&'a View, Place)>,
-    is_under_way: bool,
-    has_columns_under_way: bool,
-}
 
 /// This block's part of a fetch.
 struct Transfer {
@@ -26,184 +22,173 @@ struct Transfer {
     is_streamed: bool,
 }
 
-impl Staged<'_> {
-    pub fn place(&self, view: &View) -> Option<Place> {
-        self.places.iter().find(|staged| staged.0 == view).map(|staged| staged.1)
+/// `is_early` says that the kernel has not waited for its predecessor yet. Returns whether the block needs a barrier
+/// before it uses the copies.
+pub(super) fn write<'a>(cx: &mut Context<'a>, fetches: &'a [Fetch], is_early: bool) -> bool {
+    let (mut bulk, mut hints, mut stores) = (Vec::new(), Vec::new(), Vec::new());
+    for fetch in fetches {
+        match fetch.into_shared.then(|| stage(cx, fetch)) {
+            None => hints.push(fetch),
+            Some(transfer) if cx.program.repeated_outputs().any(|view| *view == fetch.view) => {
+                keep_columns(cx, transfer, fetch)
+            }
+            // The loads of a kernel that is running would queue up behind those of threads, but not behind these.
+            Some(transfer) if is_early => bulk.push(transfer),
+            Some(transfer) => stores.extend(load_by_threads(&mut cx.code, transfer, fetch.bytes(cx.storage.slots))),
+        }
+    }
+    let needs_barrier = !bulk.is_empty() || !stores.is_empty();
+    for (place, words, is_present) in stores {
+        place.transfer(&mut cx.code, Opcode::St, &words, 4, Some(is_present));
+    }
+    let (thread, threads) = (cx.code.thread, cx.code.threads);
+    let is_other = cx.code.test(thread, Ne, threads - 1);
+    let done = cx.code.skip_if(is_other);
+    hints.into_iter().for_each(|fetch| hint(cx, fetch));
+    if !bulk.is_empty() {
+        copy_in_bulk(cx, &bulk);
+    }
+    cx.code.mark(done);
+    needs_barrier
+}
+
+/// Where `view` is, even if the block has a copy.
+fn stored(cx: &mut Context, view: &View) -> Place {
+    Evaluator::new(cx, None).element(view.slot, &view.start)
+}
+
+/// Gives `fetch` its place in shared memory.
+fn stage<'a>(cx: &mut Context<'a>, fetch: &'a Fetch) -> Transfer {
+    let (block, Context { code, storage, .. }) = (cx.code.block, &mut *cx);
+    let (most, total) = (fetch.bytes(storage.slots), fetch.view.capacity() * storage.slots.size(fetch.view.slot));
+    let to = storage.part(code, Part::Staged(storage.staged.len()), most);
+    let skipped = code.compute(op!(mul.wide.u32), (block, fetch.each_block.unwrap_or(0)));
+    let left = code.compute(op!(sub.s64), (total, skipped));
+    let left = code.compute(op!(min.s64), (left, most));
+    let left = code.compute(op!(max.s64), (left, 0));
+    let address = code.compute(op!(sub.s64), (to.address, skipped));
+    storage.staged.push((&fetch.view, Place { address, alignment: Fetch::UNIT, ..to }));
+
+    let from = Place { alignment: Fetch::UNIT, ..stored(cx, &fetch.view).advance(&mut cx.code, skipped, 1) };
+    Transfer {
+        from,
+        to,
+        bytes: cx.code.resize(left, 32),
+        is_streamed: fetch.each_block.is_some() && cx.program.evicts_rows,
     }
 }
 
-impl<'a> Emitter<'a> {
-    /// `is_early` says that the kernel has not waited for its predecessor yet.
-    pub(super) fn fetch(&mut self, fetches: &'a [Fetch], is_early: bool) {
-        let (mut bulk, mut hints, mut stores) = (Vec::new(), Vec::new(), Vec::new());
-        for fetch in fetches {
-            let slots = self.slots;
-            match fetch.into_shared.then(|| self.stage(fetch)) {
-                None => hints.push(fetch),
-                Some(transfer) if self.program.repeated_outputs().any(|view| *view == fetch.view) => {
-                    self.keep_columns(transfer, fetch)
-                }
-                // The loads of a kernel that is running would queue up behind those of threads, but not behind these.
-                Some(transfer) if is_early => bulk.push(transfer),
-                Some(transfer) => stores.extend(self.load_by_threads(transfer, fetch.bytes(slots))),
-            }
-        }
-        self.staged.is_under_way |= !bulk.is_empty() || !stores.is_empty();
-        for (place, words, present) in stores {
-            self.transfer("st", place, &words, 4, present);
-        }
-        let (others, done) = (self.code.test("ne.u32", self.thread, self.program.threads - 1), self.code.label());
-        emit!(self, "@{others} bra {done}");
-        hints.into_iter().for_each(|fetch| self.hint(fetch));
-        if !bulk.is_empty() {
-            self.copy_in_bulk(&bulk);
-        }
-        self.code.mark(done);
+/// Loads this thread's units, and returns where each is to be stored.
+fn load_by_threads(
+    code: &mut Code,
+    Transfer { from, to, bytes, .. }: Transfer,
+    most: u64,
+) -> Vec<(Place, Value, Guard)> {
+    let (thread, threads) = (code.thread, code.threads);
+    let [from, to] = [from, to].map(|place| place.advance(code, thread, Fetch::UNIT));
+    let left = code.compute(op!(mad.lo.s32), (thread, Fetch::UNIT.wrapping_neg(), bytes));
+    let load = |offset| {
+        let is_present = code.compute(op!(setp.gt.s32), (left, offset)).into();
+        let words: Value = (0..4).map(|_| code.copy(Type::B32, 0)).collect();
+        from.plus(offset).transfer(code, Opcode::Ld, &words, 4, Some(is_present));
+        (to.plus(offset), words, is_present)
+    };
+    (0..most).step_by((threads * Fetch::UNIT) as usize).map(load).collect()
+}
+
+/// A body need not write all of a row. So each thread of the team fetches the columns that it owns, and waits for them
+/// only before it stores.
+fn keep_columns(cx: &mut Context, Transfer { from, to, .. }: Transfer, fetch: &Fetch) {
+    let Some(pass) = cx.program.repeated().filter(|pass| pass.writes_as_row(&fetch.view)) else { return };
+    let (size, len, team) = (cx.storage.slots.size(fetch.view.slot), fetch.view.capacity(), pass.team());
+    let (thread, code) = (cx.code.thread, &mut cx.code);
+    let ends = [from, to].map(|place| place.advance(code, thread, size).register(code));
+    for first in (0..len).step_by(team as usize) {
+        let (owns, [from, to]) =
+            (code.test(thread, Lt, team.min(len - first)), ends.map(|it| Operand::address(it, first * size)));
+        code.emit_if(owns, op!(cp.asynchronous.ca.shared.global), (to, from, size));
     }
+}
 
-    /// Gives `fetch` its place in shared memory.
-    fn stage(&mut self, fetch: &'a Fetch) -> Transfer {
-        let slots = self.slots;
-        let (most, total) = (fetch.bytes(slots), fetch.view.capacity() * slots.size(fetch.view.slot));
-        let to = self.shared_part(Part::Staged(self.staged.places.len()), most);
-        let each = fetch.each_block.unwrap_or(0);
-        let skipped = self.code.compute(8, "mul.wide.u32", format_args!("{}, {each}", self.block));
-        let left = self.code.compute(8, "sub.s64", format_args!("{total}, {skipped}"));
-        let left = self.code.compute(8, "min.s64", format_args!("{left}, {most}"));
-        let left = self.code.compute(8, "max.s64", format_args!("{left}, 0"));
-
-        let address = self.code.compute(8, "sub.s64", format_args!("{}, {skipped}", to.address));
-        self.staged.places.push((&fetch.view, Place { address, alignment: Fetch::UNIT, ..to }));
-
-        let first = self.stored_view(&fetch.view);
-        let from = self.advance(first, skipped, 1);
-        Transfer {
-            from: Place { alignment: Fetch::UNIT, ..from },
-            to,
-            bytes: self.code.resize(left, 32),
-            is_streamed: fetch.each_block.is_some() && self.program.evicts_rows,
-        }
-    }
-
-    /// Loads this thread's units, and returns where each is to be stored.
-    fn load_by_threads(&mut self, Transfer { from, to, bytes, .. }: Transfer, most: u64) -> Vec<(Place, Value, When)> {
-        let [from, to] = [from, to].map(|place| self.advance(place, self.thread, Fetch::UNIT));
-        let left = self.code.compute(4, "mad.lo.s32", format_args!("{}, -{}, {bytes}", self.thread, Fetch::UNIT));
-        let offsets = (0..most).step_by((self.program.threads * Fetch::UNIT) as usize);
-        let load = |offset| {
-            let present = When(Some(self.code.test("gt.s32", left, offset)));
-            let words: Value = (0..4).map(|_| self.code.compute(4, "mov.b32", 0)).collect();
-            self.transfer("ld", from.plus(offset), &words, 4, present);
-            (to.plus(offset), words, present)
-        };
-        offsets.map(load).collect()
-    }
-
-    /// A body need not write all of a row. So each thread of the team fetches the columns that it owns, and waits for
-    /// them only before it stores.
-    fn keep_columns(&mut self, Transfer { from, to, .. }: Transfer, fetch: &Fetch) {
-        let Some(pass) = self.program.repeated().filter(|pass| pass.writes_as_row(&fetch.view)) else { return };
-        let (size, len, team) = (self.slots.size(fetch.view.slot), fetch.view.capacity(), pass.team());
-        let [from, to] = [from, to].map(|place| {
-            let place = self.advance(place, self.thread, size);
-            self.flatten(place)
-        });
-        for first in (0..len).step_by(team as usize) {
-            let (owns, offset) = (self.code.test("lt.u32", self.thread, team.min(len - first)), first * size);
-            emit!(self, "@{owns} cp.async.ca.shared.global [{to}+{offset}], [{from}+{offset}], {size}");
-        }
-        self.staged.has_columns_under_way = true;
-    }
-
-    /// Waits for the old values of this thread's columns, if it has asked for them.
-    pub(super) fn await_columns(&mut self) {
-        if self.staged.has_columns_under_way {
-            emit!(self, "cp.async.wait_all");
+/// One thread starts the copies and waits for them.
+fn copy_in_bulk(cx: &mut Context, copies: &[Transfer]) {
+    let code = &mut cx.code;
+    let arrivals = Operand::address(cx.storage.part(code, Part::Arrivals, 8).register(code), 0);
+    code.emit(op!(mbarrier.init.shared.b64), (arrivals.clone(), 1));
+    code.emit(op!(fence.proxy.asynchronous.shared_cta), ());
+    let policy = code.compute(op!(createpolicy.fractional.evict_first.b64), Operand::F64(1_f64.to_bits()));
+    // For sm_120, a copy to the cluster's memory is a system call, for which the driver keeps gigabytes of stack.
+    let space = if cx.abilities.has_bulk_copies_to_block() { Space::SharedCta } else { Space::SharedCluster };
+    for &Transfer { from, to, bytes, is_streamed } in copies {
+        let [from, to] = [from, to].map(|place| Operand::address(place.register(code), 0));
+        let has_some = code.test(bytes, Ne, 0);
+        code.emit(op!(mbarrier.expect_tx.shared.b64), (arrivals.clone(), bytes));
+        let (copy, operands) =
+            (op!(cp.asynchronous.bulk.{space}.global.complete_tx), (to, from, bytes, arrivals.clone()));
+        match is_streamed {
+            true => code.emit_if(has_some, copy.with(ptx_ir::Modifier::CacheHint), (operands, policy)),
+            false => code.emit_if(has_some, copy, operands),
         }
     }
+    code.emit(op!(mbarrier.arrive.shared.b64), (Operand::Sink, arrivals.clone()));
+    let (again, has_arrived) = (code.label(), code.register(Type::Pred));
+    code.mark(again);
+    code.emit(op!(mbarrier.try_wait.parity.shared.b64), (has_arrived, arrivals, 0));
+    code.jump_if(!has_arrived, again);
+}
 
-    /// One thread starts the copies and waits for them.
-    fn copy_in_bulk(&mut self, copies: &[Transfer]) {
-        let arrivals = self.shared_part(Part::Arrivals, 8);
-        let arrivals = self.flatten(arrivals);
-        emit!(self, "mbarrier.init.shared.b64 [{arrivals}], 1");
-        emit!(self, "fence.proxy.async.shared::cta");
-        let policy = self.code.reg(8);
-        emit!(self, "createpolicy.fractional.L2::evict_first.b64 {policy}, 1.0");
-        for &Transfer { from, to, bytes, is_streamed } in copies {
-            let [from, to] = [from, to].map(|place| self.flatten(place));
-            let has_some = self.code.test("ne.u32", bytes, 0);
-            emit!(self, "mbarrier.expect_tx.shared.b64 [{arrivals}], {bytes}");
-            let copy = "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes";
-            if is_streamed {
-                emit!(self, "@{has_some} {copy}.L2::cache_hint [{to}], [{from}], {bytes}, [{arrivals}], {policy}");
-            } else {
-                emit!(self, "@{has_some} {copy} [{to}], [{from}], {bytes}, [{arrivals}]");
-            }
+/// One thread of the block asks for its part, or for an even share of what all blocks need.
+fn hint(cx: &mut Context, Fetch { view, each_block, .. }: &Fetch) {
+    let (size, blocks, block) = (cx.storage.slots.size(view.slot), cx.code.blocks, cx.code.block);
+    let len = Evaluator::new(cx, None).number(&view.len.without_checks());
+    let first = stored(cx, &View::fixed(view.slot, view.reach.clone())).register(&mut cx.code);
+    let code = &mut cx.code;
+    let len = code.compute(op!(min.u64), (len, view.capacity()));
+    let total = code.compute(op!(mul.lo.u64), (len, size));
+    let each = match *each_block {
+        Some(bytes) => code.copy(Type::B64, bytes),
+        None => {
+            let total = code.resize(total, 32);
+            let share = code.compute(op!(div.u32), (total, blocks));
+            let share = code.add(share, 1);
+            code.resize(share, 64)
         }
-        emit!(self, "mbarrier.arrive.shared.b64 _, [{arrivals}]");
-        let (again, has_arrived) = (self.code.label(), self.code.predicate());
-        self.code.mark(again);
-        emit!(self, "mbarrier.try_wait.parity.shared.b64 {has_arrived}, [{arrivals}], 0");
-        emit!(self, "@!{has_arrived} bra {again}");
-    }
+    };
+    let block = code.resize(block, 64);
+    let [start, end] = [0, 1].map(|more| {
+        let blocks = code.add(block, more);
+        let offset = code.compute(op!(mul.lo.u64), (blocks, each));
+        let offset = code.compute(op!(min.u64), (offset, total));
+        let address = code.compute(op!(add.u64), (first, offset));
+        code.compute(op!(and.b64), (address, Fetch::UNIT.wrapping_neg()))
+    });
+    let bytes = code.compute(op!(sub.u64), (end, start));
+    let bytes = code.resize(bytes, 32);
+    let bytes = code.compute(op!(min.u32), (bytes, LONGEST_HINT));
+    let has_some = code.test(bytes, Ne, 0);
+    code.emit_if(has_some, op!(cp.asynchronous.bulk.prefetch.l2.global), (Operand::address(start, 0), bytes));
+}
 
-    /// One thread of the block asks for its part, or for an even share of what all blocks need.
-    fn hint(&mut self, Fetch { view, each_block, .. }: &Fetch) {
-        let (size, blocks) = (self.slots.size(view.slot), self.program.blocks);
-        let len = self.number(&view.len.without_checks());
-        let len = self.code.compute(8, "min.u64", format_args!("{len}, {}", view.capacity()));
-        let total = self.code.compute(8, "mul.lo.u64", format_args!("{len}, {size}"));
-        let each = match each_block {
-            Some(bytes) => self.code.compute(8, "mov.b64", bytes),
-            None => {
-                let total = self.code.resize(total, 32);
-                let share = self.code.compute(4, "div.u32", format_args!("{total}, {blocks}"));
-                let share = self.code.add(share, 1);
-                self.code.resize(share, 64)
-            }
-        };
-        let first = self.stored_view(&View::fixed(view.slot, view.reach.clone()));
-        let (first, block) = (self.flatten(first), self.code.resize(self.block, 64));
-        let [start, end] = [0, 1].map(|more| {
-            let blocks = self.code.add(block, more);
-            let offset = self.code.compute(8, "mul.lo.u64", format_args!("{blocks}, {each}"));
-            let offset = self.code.compute(8, "min.u64", format_args!("{offset}, {total}"));
-            let address = self.code.compute(8, "add.u64", format_args!("{first}, {offset}"));
-            self.code.compute(8, "and.b64", format_args!("{address}, -{}", Fetch::UNIT))
-        });
-        let bytes = self.code.compute(8, "sub.u64", format_args!("{end}, {start}"));
-        let bytes = self.code.resize(bytes, 32);
-        let bytes = self.code.compute(4, "min.u32", format_args!("{bytes}, {LONGEST_HINT}"));
-        let has_some = self.code.test("ne.u32", bytes, 0);
-        emit!(self, "@{has_some} cp.async.bulk.prefetch.L2.global [{start}], {bytes}");
+/// Each block stores a share of what all of them have computed in `pass`.
+pub(super) fn store_outputs(cx: &mut Context, pass: &Pass) {
+    if pass.outputs().into_iter().any(|view| pass.writes_as_row(view)) {
+        cx.code.emit(op!(cp.asynchronous.wait_all), ());
     }
-
-    pub(super) fn await_fetches(&mut self) {
-        if std::mem::take(&mut self.staged.is_under_way) {
-            self.block_barrier();
-        }
-    }
-
-    /// Each block stores a share of what all of them have computed in `pass`.
-    pub(super) fn store_outputs(&mut self, pass: &Pass) {
-        self.await_columns();
-        self.staged.has_columns_under_way = false;
-        self.block_barrier();
-        self.heed_failure(true);
-        for view in pass.outputs() {
-            let (size, copy, stored) = (self.slots.size(view.slot), self.view(view), self.stored_view(view));
-            let (each, threads) = (view.capacity().div_ceil(self.program.blocks), self.program.threads);
-            for skip in (0..each).step_by(threads as usize) {
-                let own = self.code.add(self.thread, skip);
-                let at = self.code.compute(4, "mad.lo.u32", format_args!("{}, {each}, {own}", self.block));
-                let stores = self.code.test("lt.u32", own, each);
-                emit!(self, "setp.lt.and.u32 {stores}, {at}, {}, {stores}", view.capacity());
-                let (from, to, value) =
-                    (self.advance(copy, at, size), self.advance(stored, at, size), self.code.value(size));
-                self.transfer("ld", from, &value, word(size), When(Some(stores)));
-                self.store(to, &value, size, When(Some(stores)));
-            }
+    cx.watch.block_barrier(&mut cx.code);
+    cx.watch.settle(&mut cx.code);
+    for view in pass.outputs() {
+        let (size, copy, stored) =
+            (cx.storage.slots.size(view.slot), Evaluator::new(cx, None).view(view), stored(cx, view));
+        let code = &mut cx.code;
+        let (each, thread, block) = (view.capacity().div_ceil(code.blocks), code.thread, code.block);
+        for skip in (0..each).step_by(code.threads as usize) {
+            let own = code.add(thread, skip);
+            let at = code.compute(op!(mad.lo.u32), (block, each, own));
+            let stores = code.test(own, Lt, each);
+            code.emit(op!(setp.lt.and.u32), (stores, at, view.capacity(), stores));
+            let (from, to, value) = (copy.advance(code, at, size), stored.advance(code, at, size), code.value(size));
+            from.transfer(code, Opcode::Ld, &value, word(size), Some(stores.into()));
+            to.store(code, &value, size, Some(stores.into()));
         }
     }
 }

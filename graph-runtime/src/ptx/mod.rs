@@ -3,33 +3,41 @@
 //! Addresses, lengths and values are arguments, so one text serves many nodes and survives updates.
 
 mod arguments;
+mod barrier;
 mod call;
 mod code;
-mod control;
+mod context;
 mod failure;
 mod fetch;
-mod memory;
+mod inline;
+mod operator;
 mod pass;
-mod paste;
 mod pattern;
+mod place;
 mod reduce;
+mod round;
 mod send;
 mod stamp;
-mod sync;
+mod steps;
+mod storage;
+mod support;
 mod tally;
 mod term;
 
-use std::collections::{HashMap, HashSet};
-use std::fmt::Write;
+use std::collections::HashSet;
 
 pub(crate) use arguments::{Argument, Arguments};
-use code::{Code, Reg, Value, emit};
+use code::Code;
+use context::Context;
 use indexmap::{IndexMap, IndexSet};
 use pattern::Pattern;
+use ptx_ir::{Directive, Function, Instruction, Item, Linkage, Module, Operand};
+use storage::Storage;
+pub(crate) use support::CONTEXT_BYTES;
 
-use crate::image::Item;
 use crate::plan::program::{self, Program, Scope, Step};
-use crate::plan::{Plan, Schedule, Slots};
+use crate::plan::stack::{self, Stack};
+use crate::plan::{Plan, Schedule, Slots, Task};
 use crate::site::Site;
 use crate::term::{Slot, Term};
 use crate::{Abilities, Error, Result};
@@ -43,8 +51,7 @@ pub(crate) struct Kernel {
     pub shared: u64,
     /// The bytes of device memory that it needs for its barriers: zero at first, and again after a failure.
     pub scratch: u64,
-    /// Whether it formats text, for which the driver cannot work out the size of the stack.
-    pub prints: bool,
+    pub stack: Stack,
 }
 
 /// Writes the kernels of one plan.
@@ -64,7 +71,7 @@ impl<'a> Writer<'a> {
         let mut written = HashSet::new();
         plan.walk(|node| written.extend(node.accesses().into_iter().filter(|it| it.writes).map(|it| it.resource)));
         let Plan { ref slots, abilities, schedule, .. } = *plan;
-        Self { slots, abilities, schedule, written, can_fail: failure::can_fail(plan), kernels: IndexMap::new() }
+        Self { slots, abilities, schedule, written, can_fail: can_fail(plan), kernels: IndexMap::new() }
     }
 
     /// The kernel that runs `program`, its number among this plan's, and the arguments to give it.
@@ -83,147 +90,81 @@ impl<'a> Writer<'a> {
 
     fn write(&self, pattern: &Pattern) -> Result<Kernel> {
         // Only writing the kernel tells how many arguments it has.
-        let kernel = Emitter::new(self, pattern, false).finish()?;
-        let kernel = if kernel.arguments.fit_inline() { kernel } else { Emitter::new(self, pattern, true).finish()? };
-        let most = u64::from(self.abilities.shared_memory) - failure::CONTEXT_BYTES;
-        if kernel.shared > most {
-            let name = &kernel.name;
-            return Err(Error::Unsupported(format!(
-                "`{name}` needs {} bytes of shared memory, and this GPU has {most}",
-                kernel.shared
-            )));
-        }
-        Ok(kernel)
-    }
-}
-
-/// The state of writing one kernel.
-struct Emitter<'a> {
-    writer: &'a Writer<'a>,
-    slots: &'a Slots,
-    program: &'a Program,
-    code: Code,
-    arguments: Arguments,
-    /// Where each argument is that several uses share.
-    offsets: HashMap<Argument, u64>,
-    items: IndexSet<&'static Item>,
-    written: &'a [bool],
-    thread: Reg,
-    block: Reg,
-    /// Whether it has yet to wait for its predecessor.
-    is_early: bool,
-    in_loop: bool,
-    /// Whether a pasted body has to look out for an earlier failure before it can do harm.
-    heeds_in_body: bool,
-    /// The size of the team that is at work, if the block has other threads.
-    team: Option<u64>,
-    /// While a pass evaluates its terms, those that it has already.
-    evaluated: Option<HashMap<Term, Value>>,
-    /// How many stamps its log has.
-    stamps: Option<Reg>,
-    /// The statement that a failure here is reported for.
-    site: Option<Site>,
-    /// Uniform scalars, held elements, and the addresses of buffers that exchange names.
-    registers: HashMap<Slot, Vec<Value>>,
-    shared: memory::SharedMemory,
-    staged: fetch::Staged<'a>,
-    failure: failure::State,
-    sync: sync::State<'a>,
-}
-
-impl<'a> Emitter<'a> {
-    fn new(writer: &'a Writer<'a>, pattern: &'a Pattern, table: bool) -> Self {
-        let Pattern { program, slots, written } = pattern;
-        let mut code = Code::default();
-        let (thread, block) = (code.reg(4), code.reg(4));
-        Self {
-            writer,
-            slots,
-            program,
-            arguments: Arguments::new(table),
-            offsets: HashMap::new(),
-            items: IndexSet::new(),
-            written,
-            code,
-            thread,
-            block,
-            is_early: program.starts_early,
-            in_loop: false,
-            heeds_in_body: false,
-            team: None,
-            evaluated: None,
-            stamps: None,
-            site: None,
-            registers: HashMap::new(),
-            shared: memory::SharedMemory::default(),
-            staged: fetch::Staged::default(),
-            failure: failure::State::default(),
-            sync: sync::State::new(program.scope == Scope::Block),
-        }
+        let kernel = self.write_with(pattern, false)?;
+        let kernel = if kernel.arguments.fit_inline() { kernel } else { self.write_with(pattern, true)? };
+        let most = u64::from(self.abilities.shared_memory) - CONTEXT_BYTES;
+        let (name, stack) = (&kernel.name, kernel.stack.bytes);
+        let excess = match kernel.shared {
+            shared if shared > most => format!("{shared} bytes of shared memory, and this GPU has {most}"),
+            _ if stack > stack::MOST_BYTES => {
+                format!("{stack} bytes of stack, and a thread can have {}", stack::MOST_BYTES)
+            }
+            _ => return Ok(kernel),
+        };
+        Err(Error::Unsupported(format!("`{name}` needs {excess}")))
     }
 
-    fn finish(mut self) -> Result<Kernel> {
-        let program = self.program;
-        emit!(self, "mov.u32 {}, %tid.x", self.thread);
-        emit!(self, "mov.u32 {}, {}", self.block, if program.blocks == 1 { "0" } else { "%ctaid.x" });
-        // Every thread waits before it can exit, so this kernel's end implies its predecessor's.
-        if program.releases_early {
-            emit!(self, "griddepcontrol.launch_dependents");
-        }
-        let waited = program.steps.iter().position(|step| matches!(step, Step::Wait)).map_or(0, |at| at + 1);
-        let (early, rest) = program.steps.split_at(waited);
-        self.steps(early)?;
-        if program.threads >= 32 && program::has_loop(&program.steps) {
-            self.pin_shared_start();
-        }
-        self.watch_for_failure();
-        self.start_barriers();
-        self.start_renaming();
-        match program.shaped() {
-            Some(call) => self.shaped(call)?,
-            None => self.steps(rest)?,
-        }
+    fn write_with(&self, Pattern { program, slots, written }: &Pattern, arguments_in_table: bool) -> Result<Kernel> {
+        let (abilities, code) = (self.abilities, Code::new(program.blocks, program.threads, arguments_in_table));
+        let storage = Storage::new(slots, written);
+        let mut cx =
+            Context { program, abilities, code, storage, inliner: Default::default(), watch: Default::default() };
+        let scratch = steps::write(&mut cx, self.can_fail, self.schedule == Schedule::Eager)?;
+        let ((body, parameter, arguments), stack) = (cx.code.finish(), Stack::of(&program.steps));
 
-        self.end_barriers();
-        emit!(self, "ret");
-        self.skipped();
-
-        let (name, prints) = (name(program), program::passes(&program.steps).iter().any(|pass| pass.prints()));
-        let text = self.module(&name).expect("a string takes any text");
-        Ok(Kernel {
-            name,
-            text,
-            arguments: self.arguments,
-            shared: self.shared.size,
-            scratch: self.sync.scratch_size,
-            prints,
-        })
-    }
-
-    fn module(&self, name: &str) -> Result<String, std::fmt::Error> {
-        // The oldest target that has the instructions in use. The driver compiles for the real GPU either way.
-        let abilities = self.writer.abilities;
-        let features = [(abilities.has_programmatic_edges(), 90), (abilities.has_warp_reductions(), 80)];
-        let target = features.into_iter().find(|(has, _)| *has).map_or(75, |(_, target)| target);
-        let mut text = format!(".version 8.0\n.target sm_{target}\n.address_size 64\n\n");
-        writeln!(text, ".extern .shared .align 32 .b8 {}[];", memory::SHARED)?;
-        if self.failure.sets_conditions && self.writer.schedule != Schedule::Eager {
-            writeln!(text, ".extern .func cudaGraphSetConditional(.param .b64 handle, .param .b32 value);")?;
-        }
-        self.failure_support(&mut text)?;
-        paste::items(&self.items, &mut text)?;
-        writeln!(text, "\n.visible .entry {name}({})", self.arguments.declaration())?;
-        if self.program.shaped().is_none() {
-            writeln!(text, ".maxntid {}, 1, 1", self.program.threads)?;
-        }
+        let (name, is_shaped) = (name(program), program.shaped().is_some());
         // A block that has its processor to itself may as well keep its loads in flight, and what a loop repeats, in registers.
-        let is_resident = self.program.scope != Scope::LastBlock && program::has_loop(&self.program.steps);
-        if is_resident || self.program.shaped().is_none() && 2 * self.program.blocks <= abilities.processors.into() {
-            writeln!(text, ".minnctapersm 1")?;
-        }
-        writeln!(text, "{{\n{}}}", self.code)?;
-        Ok(text)
+        let is_resident = program.scope != Scope::LastBlock && program::has_loop(&program.steps);
+        let has_processor = is_resident || !is_shaped && 2 * program.blocks <= abilities.processors.into();
+        let directives = [
+            (!is_shaped).then(|| Directive::MostThreads(vec![program.threads, 1, 1])),
+            has_processor.then_some(Directive::LeastBlocks(1)),
+        ];
+        let entry = Function {
+            name: name.as_str().into(),
+            linkage: Linkage::Visible,
+            is_entry: true,
+            results: Vec::new(),
+            parameters: vec![parameter],
+            directives: directives.into_iter().flatten().collect(),
+            body,
+        };
+        let items = cx.inliner.items(stack.allowance).chain([Item::Function(entry)]).collect();
+        let module = module(items, if is_shaped { 1024 } else { program.threads }, abilities);
+        debug_assert_eq!(module.verify(), Ok(()), "{module}");
+        Ok(Kernel { name, text: module.to_string(), arguments, shared: cx.storage.shared_bytes, scratch, stack })
     }
+}
+
+/// `items` with the support that they need, for blocks of at most `threads`.
+fn module(mut items: Vec<Item>, threads: u64, abilities: Abilities) -> Module {
+    let leaves =
+        items.iter().filter_map(Item::function).flat_map(|it| it.body.instructions()).flat_map(Instruction::leaves);
+    let used = leaves.filter_map(|leaf| if let Operand::Symbol(symbol) = leaf { Some(symbol) } else { None }).collect();
+    let support = support::items(&used, threads);
+    items.splice(0..0, [Storage::declaration()].into_iter().chain(support));
+    // The oldest target that has the instructions in use. The driver compiles for the real GPU either way.
+    let features = [(abilities.has_programmatic_edges(), 90), (abilities.has_warp_reductions(), 80)];
+    let target = features.into_iter().find(|(has, _)| *has).map_or(75, |(_, target)| target);
+    Module {
+        version: (8, if abilities.has_bulk_copies_to_block() { 6 } else { 0 }),
+        target: format!("sm_{target}"),
+        items,
+    }
+}
+
+/// Whether a kernel of `plan` can fail or be cancelled.
+fn can_fail(plan: &Plan) -> bool {
+    let mut can_fail = false;
+    plan.walk(|node| {
+        let Task::Kernel(program) = &node.task else { return };
+        program::walk(&program.steps, &mut |step| {
+            can_fail |= step.terms().into_iter().any(Term::can_fail);
+            can_fail |= matches!(step, Step::Loop { passes: None, .. } | Step::Decide { repeats: true, .. });
+        });
+        can_fail |= stack::bodies(&program.steps).iter().any(|body| body.can_panic);
+    });
+    can_fail
 }
 
 /// The first statements that `program` runs, as profilers will show it.

@@ -1,222 +1,233 @@
 //! Reductions within a block: each thread's lanes, then each warp's threads, then the block's warps.
 
-use graph_device::abi::{Encoding, Exact, Kernel};
+use std::sync::Arc;
 
-use super::Emitter;
-use super::code::{Reg, Value, When, emit, word};
-use super::memory::{Part, Place};
-use super::paste::Parameters;
+use graph_device::abi::{Encoding, Exact};
+use ptx_ir::Comparison::Eq;
+use ptx_ir::{Modifier, Reg, Type, op};
+use smallvec::smallvec;
+
+use super::code::{Code, Value, word};
+use super::context::Context;
+use super::inline::Invocation;
+use super::place::Place;
+use super::storage::Part;
 use crate::Result;
+use crate::aligned::Aligned;
 use crate::checked::{Call, Work};
+use crate::image::KernelBody;
 use crate::plan::program::WARP;
+use crate::site::Site;
 use crate::term::Slot;
 
 /// Every thread combines up to this many parts by itself.
 const FEW_PARTS: u64 = 8;
 
-#[derive(Clone, Copy)]
-pub(super) struct Reduction<'a> {
-    call: &'a Call,
-    kernel: &'static Kernel,
-    parameter: usize,
+/// A reduction between its pass and the barrier at which it lands.
+#[derive(Clone)]
+pub(super) struct Reduction {
     pub target: Slot,
     pub size: u64,
-    /// Its position among the pending reductions.
+    site: Site,
+    combiner: Arc<KernelBody>,
+    identity: Aligned,
+    /// Set if a warp can do it in one instruction.
+    extreme: Option<Extreme>,
+    /// Its position among the reductions of its barrier.
     number: usize,
     /// How many parts each block has: one for each warp and group.
     parts: u64,
+    /// The register that says which of two places the parts go to, if there are two.
+    side: Option<Reg>,
 }
 
-impl<'a> Emitter<'a> {
-    /// Notes a reduction that the next barrier lands.
-    pub(super) fn start_reduction(
-        &mut self,
-        (call, parameter, target): (&'a Call, usize, Slot),
-        groups: u64,
-    ) -> Reduction<'a> {
-        let Work::Kernel(kernel) = call.work else { unreachable!("only kernels reduce") };
-        let (size, number, parts) =
-            (self.slots.size(target), self.sync.pending.len(), groups * self.program.threads / WARP);
-        self.sync.pending.push(Reduction { call, kernel, parameter, target, size, number, parts });
-        self.sync.pending[number]
-    }
+/// A minimum or a maximum of 32-bit numbers, which `redux` finds among their *keys*: integers that are ordered as the
+/// numbers are, and of which that of a NaN wins.
+#[derive(Clone, Copy)]
+struct Extreme {
+    direction: Modifier,
+    encoding: Encoding,
+}
 
-    pub(super) fn identity(&mut self, reduction: Reduction) -> Value {
-        let mut identity = crate::aligned::Aligned::zeros(reduction.size as usize);
-        // SAFETY: there is room for one aligned value.
-        unsafe { (reduction.call.reducer(reduction.parameter).clear)(identity.as_mut_ptr(), 1) };
-        self.code.literal(&identity)
-    }
-
-    /// Combines this thread's `lanes` of one `group`, then the warp's, and leaves the result for the barrier.
-    pub(super) fn leave_part(&mut self, reduction: Reduction, lanes: Vec<Value>, group: Reg) -> Result<()> {
-        let own = self.fold(reduction, lanes)?;
-        let total = match self.has_keys(reduction) {
-            Some(extreme) => {
-                let key = self.key(own[0], extreme);
-                [self.best_key(key, extreme)].into_iter().collect()
-            }
-            None => self.fold_warp(reduction, own, WARP)?,
-        };
-        let warp = self.warp();
-        let part = self.code.compute(4, "mad.lo.u32", format_args!("{group}, {}, {warp}", self.program.threads / WARP));
-        let place = self.parts(reduction);
-        self.store_from_warp(place, part, &total, reduction.size);
-        Ok(())
-    }
-
-    /// Whether every thread can combine the block's parts in less time than a barrier takes.
-    pub(super) fn is_quick(&self, reduction: Reduction) -> bool {
-        reduction.parts <= FEW_PARTS || self.extreme(reduction).is_some()
-    }
-
-    /// The block's total, in every thread, for a reduction that [is quick](Self::is_quick).
-    pub(super) fn fold_everywhere(&mut self, reduction: Reduction) -> Result<Value> {
-        if self.extreme(reduction).is_some() {
-            return self.fold_block(reduction);
-        }
-        let parts = self.parts(reduction);
-        self.fold_from(reduction, parts, reduction.parts)
-    }
-
-    /// Waits for the totals that the first `warps` leave, and combines them in every thread.
-    pub(super) fn read_totals(&mut self, pending: &[Reduction], warps: u64) -> Result<Vec<Value>> {
-        emit!(self, "bar.sync 0");
-        let total = |&reduction| {
-            let totals = self.totals(reduction);
-            self.fold_from(reduction, totals, warps)
-        };
-        pending.iter().map(total).collect()
-    }
-
-    fn fold_from(&mut self, reduction: Reduction, first: Place, count: u64) -> Result<Value> {
-        let values = (0..count).map(|at| self.load(first.plus(at * reduction.size), reduction.size)).collect();
-        self.fold(reduction, values)
-    }
-
-    pub(super) fn fold_blocks(&mut self, pending: &[Reduction]) -> Result<Vec<Value>> {
-        pending.iter().map(|&reduction| self.fold_block(reduction)).collect()
-    }
-
-    /// The instruction's name for a reduction that a warp can do in one, and the encoding of its values.
-    fn extreme(&self, reduction: Reduction) -> Option<(&'static str, Encoding)> {
-        match reduction.call.reducer(reduction.parameter).exact? {
-            _ if reduction.size != 4 || !self.writer.abilities.has_warp_reductions() => None,
-            Exact::Least(encoding) => Some(("min", encoding)),
-            Exact::Greatest(encoding) => Some(("max", encoding)),
-            Exact::Sum => None,
-        }
-    }
-
-    /// Whether the parts of `reduction` are left as keys, which the next warp to take them needs anyway.
-    fn has_keys(&self, reduction: Reduction) -> Option<(&'static str, Encoding)> {
-        self.extreme(reduction).filter(|_| reduction.parts <= WARP)
-    }
-
-    /// An integer that is ordered as `value` is, and wins if that is NaN.
-    fn key(&mut self, value: Reg, (name, encoding): (&str, Encoding)) -> Reg {
-        let key = self.flip(value, encoding);
-        if let Encoding::Float = encoding {
-            let is_nan = self.code.test("nan.f32", value, value);
-            emit!(self, "@{is_nan} mov.b32 {key}, {}", if name == "min" { i32::MIN } else { i32::MAX });
+impl Extreme {
+    fn key(self, code: &mut Code, value: Reg) -> Reg {
+        let key = self.flip(code, value);
+        if let Encoding::Float = self.encoding {
+            let is_nan = code.compute(op!(setp.nan.f32), (value, value));
+            code.emit_if(
+                is_nan,
+                op!(mov.b32),
+                (key, if self.direction == Modifier::Min { i32::MIN } else { i32::MAX }),
+            );
         }
         key
     }
 
     /// Flipping the magnitude of a negative float orders floats as signed integers, and undoes itself.
-    fn flip(&mut self, value: Reg, encoding: Encoding) -> Reg {
-        let Encoding::Float = encoding else { return value };
-        let sign = self.code.compute(4, "shr.s32", format_args!("{value}, 31"));
-        let mask = self.code.compute(4, "shr.u32", format_args!("{sign}, 1"));
-        self.code.compute(4, "xor.b32", format_args!("{value}, {mask}"))
+    fn flip(self, code: &mut Code, value: Reg) -> Reg {
+        let Encoding::Float = self.encoding else { return value };
+        let sign = code.compute(op!(shr.s32), (value, 31));
+        let mask = code.compute(op!(shr.u32), (sign, 1));
+        code.compute(op!(xor.b32), (value, mask))
     }
 
-    fn best_key(&mut self, key: Reg, (name, encoding): (&str, Encoding)) -> Reg {
-        let ty = if let Encoding::Unsigned = encoding { "u32" } else { "s32" };
-        self.code.compute(4, format_args!("redux.sync.{name}.{ty}"), format_args!("{key}, -1"))
+    fn best_key(self, code: &mut Code, key: Reg) -> Reg {
+        let ty = if let Encoding::Unsigned = self.encoding { Type::U32 } else { Type::S32 };
+        code.compute(op!(redux.sync.{self.direction}.{ty}), (key, -1))
     }
 
-    fn best_value(&mut self, key: Reg, extreme: (&str, Encoding)) -> Value {
-        let best = self.best_key(key, extreme);
-        [self.flip(best, extreme.1)].into_iter().collect()
+    fn best_value(self, code: &mut Code, key: Reg) -> Value {
+        let best = self.best_key(code, key);
+        smallvec![self.flip(code, best)]
+    }
+}
+
+impl Reduction {
+    pub fn new(
+        cx: &Context,
+        (call, parameter, target): (&Call, usize, Slot),
+        groups: u64,
+        number: usize,
+        side: Option<Reg>,
+    ) -> Result<Self> {
+        let Work::Kernel(kernel) = call.work else { unreachable!("only kernels reduce") };
+        let (size, reducer) = (cx.storage.slots.size(target), call.reducer(parameter));
+        let mut identity = Aligned::zeros(size as usize);
+        // SAFETY: there is room for one aligned value.
+        unsafe { (reducer.clear)(identity.as_mut_ptr(), 1) };
+        let extreme = match reducer.exact.filter(|_| size == 4 && cx.abilities.has_warp_reductions()) {
+            Some(Exact::Least(encoding)) => Some(Extreme { direction: Modifier::Min, encoding }),
+            Some(Exact::Greatest(encoding)) => Some(Extreme { direction: Modifier::Max, encoding }),
+            Some(Exact::Sum) | None => None,
+        };
+        let (combiner, parts) = (crate::image::body(kernel, Some(parameter))?, groups * cx.code.threads / WARP);
+        Ok(Self { target, size, site: call.site, combiner, identity, extreme, number, parts, side })
     }
 
-    /// The first warp combines the block's parts, into its first thread.
-    fn fold_block(&mut self, reduction: Reduction) -> Result<Value> {
-        let (each, lanes) = (reduction.parts.div_ceil(WARP), reduction.parts.min(WARP));
-        let lane = self.code.compute(4, "and.b32", format_args!("{}, {}", self.thread, lanes - 1));
-        let parts = self.parts(reduction);
-        let place = self.advance(parts, lane, each * reduction.size);
-        let own = self.fold_from(reduction, place, each)?;
-        match self.has_keys(reduction) {
-            Some(extreme) => Ok(self.best_value(own[0], extreme)),
-            None => self.fold_warp(reduction, own, lanes),
+    pub fn identity(&self, code: &mut Code) -> Value {
+        code.literal(&self.identity)
+    }
+
+    /// Whether every thread can combine the block's parts in less time than a barrier takes.
+    pub fn is_quick(&self) -> bool {
+        self.parts <= FEW_PARTS || self.extreme.is_some()
+    }
+
+    /// Set if the parts are left as keys, which the next warp to take them needs anyway.
+    fn keyed(&self) -> Option<Extreme> {
+        self.extreme.filter(|_| self.parts <= WARP)
+    }
+
+    /// Combines this thread's `lanes` of one `group`, then the warp's, and leaves the result for the barrier.
+    pub fn leave_part(&self, cx: &mut Context, lanes: Vec<Value>, group: Reg) {
+        let own = self.fold(cx, lanes);
+        let total = match self.keyed() {
+            Some(extreme) => {
+                let key = extreme.key(&mut cx.code, own[0]);
+                smallvec![extreme.best_key(&mut cx.code, key)]
+            }
+            None => self.fold_warp(cx, own, WARP),
+        };
+        let (warp, warps) = (warp(&mut cx.code), cx.code.threads / WARP);
+        let (part, first) = (cx.code.compute(op!(mad.lo.u32), (group, warps, warp)), self.parts(cx));
+        self.store_from_warp(&mut cx.code, first, part, &total);
+    }
+
+    /// The block's total, in every thread, for a reduction that [is quick](Self::is_quick).
+    pub fn fold_everywhere(&self, cx: &mut Context) -> Value {
+        if self.extreme.is_some() {
+            return self.fold_block(cx);
+        }
+        let first = self.parts(cx);
+        self.fold_from(cx, first, self.parts)
+    }
+
+    /// A warp combines the block's parts, into its first thread.
+    pub fn fold_block(&self, cx: &mut Context) -> Value {
+        let (each, lanes, thread) = (self.parts.div_ceil(WARP), self.parts.min(WARP), cx.code.thread);
+        let lane = cx.code.compute(op!(and.b32), (thread, lanes - 1));
+        let first = self.parts(cx).advance(&mut cx.code, lane, each * self.size);
+        let own = self.fold_from(cx, first, each);
+        match self.keyed() {
+            Some(extreme) => extreme.best_value(&mut cx.code, own[0]),
+            None => self.fold_warp(cx, own, lanes),
         }
     }
 
     /// Combines the values of the warp's first `lanes`, into its first thread. The others repeat those or have none.
-    pub(super) fn fold_warp(&mut self, reduction: Reduction, mut value: Value, lanes: u64) -> Result<Value> {
-        if let Some(extreme) = self.extreme(reduction) {
-            let key = self.key(value[0], extreme);
-            return Ok(self.best_value(key, extreme));
+    pub fn fold_warp(&self, cx: &mut Context, mut value: Value, lanes: u64) -> Value {
+        if let Some(extreme) = self.extreme {
+            let key = extreme.key(&mut cx.code, value[0]);
+            return extreme.best_value(&mut cx.code, key);
         }
         for level in 0..lanes.ilog2() {
-            let packed = self.code.pack(&value, word(reduction.size));
-            let shuffle =
-                |own| self.code.compute(4, "shfl.sync.bfly.b32", format_args!("{own}, {}, 31, -1", 1 << level));
-            let packed: Vec<_> = packed.into_iter().map(shuffle).collect();
-            let other = self.code.value(reduction.size);
-            self.code.unpack(&other, word(reduction.size), &packed, When(None));
-            value = self.fold(reduction, vec![value, other])?;
+            let code = &mut cx.code;
+            let packed = code.pack(&value, word(self.size));
+            let packed: Vec<_> = packed
+                .into_iter()
+                .map(|own| code.compute(op!(shfl.sync.bfly.b32), (own, 1 << level, 31, -1)))
+                .collect();
+            let other = code.value(self.size);
+            code.unpack(&other, word(self.size), &packed, None);
+            value = self.fold(cx, vec![value, other]);
         }
-        Ok(value)
+        value
+    }
+
+    /// Each warp that comes here leaves the `total` of its first thread for the whole block.
+    pub fn leave_total(&self, cx: &mut Context, total: &[Reg]) {
+        let (first, warp) = (self.totals(cx), warp(&mut cx.code));
+        self.store_from_warp(&mut cx.code, first, warp, total);
+    }
+
+    /// Combines the totals that the first `warps` have left, in every thread.
+    pub fn read_totals(&self, cx: &mut Context, warps: u64) -> Value {
+        let first = self.totals(cx);
+        self.fold_from(cx, first, warps)
+    }
+
+    fn fold_from(&self, cx: &mut Context, first: Place, count: u64) -> Value {
+        let values = (0..count).map(|at| first.plus(at * self.size).load(&mut cx.code, self.size)).collect();
+        self.fold(cx, values)
     }
 
     /// Combines a power of two of values: neighbours in pairs, then the pairs in pairs.
-    fn fold(&mut self, reduction: Reduction, mut values: Vec<Value>) -> Result<Value> {
-        let combiner = crate::image::body(reduction.kernel, Some(reduction.parameter))?;
-        self.site = Some(reduction.call.site);
+    fn fold(&self, cx: &mut Context, mut values: Vec<Value>) -> Value {
         while values.len() > 1 {
             let combine = |pair: &[Value]| {
-                let result = self.code.value(reduction.size);
-                self.code.copy(&result, &pair[0]);
-                self.paste(&combiner, &Parameters::from([(0, result.clone().into()), (1, pair[1].clone().into())]));
+                let result = cx.code.duplicate(&pair[0]);
+                let invocation =
+                    Invocation::of_values(self.combiner.clone(), self.site, [result.clone(), pair[1].clone()]);
+                cx.inliner.run(&mut cx.code, &invocation, None);
                 result
             };
             values = values.chunks(2).map(combine).collect();
         }
-        Ok(values.swap_remove(0))
-    }
-
-    pub(super) fn leave_totals(&mut self, pending: &[Reduction], totals: &[Value]) {
-        for (&reduction, total) in pending.iter().zip(totals) {
-            let (place, warp) = (self.totals(reduction), self.warp());
-            self.store_from_warp(place, warp, total, reduction.size);
-        }
+        values.swap_remove(0)
     }
 
     /// The warp's first thread stores `value` at position `index`.
-    fn store_from_warp(&mut self, first: Place, index: Reg, value: &[Reg], size: u64) {
-        let lane = self.code.compute(4, "and.b32", format_args!("{}, 31", self.thread));
-        let (leads, place) = (self.code.test("eq.u32", lane, 0), self.advance(first, index, size));
-        self.store(place, value, size, When(Some(leads)));
+    fn store_from_warp(&self, code: &mut Code, first: Place, index: Reg, value: &[Reg]) {
+        let thread = code.thread;
+        let lane = code.compute(op!(and.b32), (thread, WARP - 1));
+        let leads = code.test(lane, Eq, 0);
+        first.advance(code, index, self.size).store(code, value, self.size, Some(leads.into()));
     }
 
-    fn warp(&mut self) -> Reg {
-        self.code.compute(4, "shr.u32", format_args!("{}, 5", self.thread))
+    fn parts(&self, cx: &mut Context) -> Place {
+        let bytes = self.parts * self.size;
+        let first =
+            cx.storage.part(&mut cx.code, Part::Partials(self.number, bytes), bytes << u32::from(self.side.is_some()));
+        self.side.map_or(first, |side| first.advance(&mut cx.code, side, bytes))
     }
 
-    fn parts(&mut self, reduction: Reduction) -> Place {
-        let bytes = reduction.parts * reduction.size;
-        let Some(side) = self.sync.side else {
-            return self.shared_part(Part::Partials(reduction.number, bytes), bytes);
-        };
-        let both = self.shared_part(Part::Partials(reduction.number, bytes), 2 * bytes);
-        self.advance(both, side, bytes)
+    fn totals(&self, cx: &mut Context) -> Place {
+        let bytes = cx.code.blocks.div_ceil(WARP) * self.size;
+        cx.storage.part(&mut cx.code, Part::Totals(self.number, bytes), bytes)
     }
+}
 
-    fn totals(&mut self, reduction: Reduction) -> Place {
-        let bytes = self.program.blocks.div_ceil(WARP) * reduction.size;
-        self.shared_part(Part::Totals(reduction.number, bytes), bytes)
-    }
+fn warp(code: &mut Code) -> Reg {
+    let thread = code.thread;
+    code.compute(op!(shr.u32), (thread, WARP.ilog2()))
 }

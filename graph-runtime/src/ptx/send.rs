@@ -2,40 +2,43 @@
 
 use std::mem::offset_of;
 
-use super::Emitter;
-use super::code::{When, emit, word};
+use ptx_ir::Comparison::Lt;
+use ptx_ir::{Operand, op};
+
+use super::code::word;
+use super::context::Context;
+use super::term::Evaluator;
 use crate::channel::{Cursor, Ring};
 use crate::checked::Assign;
 
-impl Emitter<'_> {
-    /// One thread must run this.
-    pub(super) fn send(&mut self, send: &Assign) {
-        let (size, value) = (send.value.ty.size() as u64, self.term(&send.value));
-        let (ring, cursor) = (Ring::of(size as usize), self.element(send.slot, &send.index));
-        let fields = [offset_of!(Cursor, sent), offset_of!(Cursor, limit), offset_of!(Cursor, ring)];
-        let fields = fields.map(|offset| cursor.plus(offset as u64));
-        let [sent, limit, address] = fields.map(|field| self.load(field, 8)[0]);
+/// One thread must run this.
+pub(super) fn write(cx: &mut Context, send: &Assign) {
+    let mut terms = Evaluator::new(cx, Some(send.site));
+    let (size, value, cursor) =
+        (send.value.ty.size() as u64, terms.value(&send.value), terms.element(send.slot, &send.index));
+    let (ring, code) = (Ring::of(size as usize), &mut cx.code);
+    let fields = [offset_of!(Cursor, sent), offset_of!(Cursor, limit), offset_of!(Cursor, ring)];
+    let fields = fields.map(|offset| cursor.plus(offset as u64));
+    let [sent, limit, address] = fields.map(|field| field.load(code, 8)[0]);
 
-        // The host always empties the ring in the end, so this cannot hang.
-        let (look, has_room) = (self.code.label(), self.code.label());
-        self.code.mark(look);
-        let fits = self.code.test("lt.u64", sent, limit);
-        emit!(self, "@{fits} bra {has_room}");
-        emit!(self, "ld.acquire.sys.global.b64 {limit}, [{address}]");
-        self.store(fields[1], &[limit], 8, When(None));
-        emit!(self, "bra {look}");
-        self.code.mark(has_room);
+    // The host always empties the ring in the end, so this cannot hang.
+    let look = code.label();
+    code.mark(look);
+    let fits = code.test(sent, Lt, limit);
+    let has_room = code.skip_if(fits);
+    code.emit(op!(ld.acquire.sys.global.b64), (limit, Operand::address(address, 0)));
+    fields[1].store(code, &[limit], 8, None);
+    code.jump(look);
+    code.mark(has_room);
 
-        let lap = self.code.compute(8, "shr.u64", format_args!("{sent}, {}", ring.capacity.ilog2()));
-        let lap = self.code.resize(lap, 32);
-        let tag = self.code.add(lap, 1);
-        let position = self.code.compute(8, "and.b64", format_args!("{sent}, {}", ring.capacity - 1));
-        let entry = self.code.compute(8, "mad.lo.u64", format_args!("{position}, {}, {address}", 8 * ring.words));
-        for (part, at) in self.code.pack(&value, word(size)).into_iter().zip(Ring::HEADER..) {
-            let tagged = self.code.compute(8, "mov.b64", format_args!("{{{part}, {tag}}}"));
-            emit!(self, "st.relaxed.sys.global.b64 [{entry}+{}], {tagged}", 8 * at);
-        }
-        let next = self.code.add(sent, 1);
-        self.store(fields[0], &[next], 8, When(None));
+    let lap = code.compute(op!(shr.u64), (sent, ring.capacity.ilog2()));
+    let lap = code.resize(lap, 32);
+    let (tag, position) = (code.add(lap, 1), code.compute(op!(and.b64), (sent, ring.capacity - 1)));
+    let entry = code.compute(op!(mad.lo.u64), (position, 8 * ring.words, address));
+    for (part, at) in code.pack(&value, word(size)).into_iter().zip(Ring::HEADER..) {
+        let tagged = code.compute(op!(mov.b64), Operand::vector([part, tag]));
+        code.emit(op!(st.relaxed.sys.global.b64), (Operand::address(entry, 8 * at), tagged));
     }
+    let next = code.add(sent, 1);
+    fields[0].store(code, &[next], 8, None);
 }

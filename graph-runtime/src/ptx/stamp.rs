@@ -1,25 +1,26 @@
 //! Code for [stamps](crate::plan::stamps), which the first thread of the last block makes.
 
-use super::Emitter;
-use super::code::{When, emit};
+use ptx_ir::{Reg, Special, Type, op};
+
+use super::context::Context;
+use super::term::Evaluator;
 use crate::checked::View;
 use crate::plan::stamps::MARK_BITS;
 
-impl Emitter<'_> {
-    pub(super) fn stamp(&mut self, log: &View, mark: u64) {
-        let first = self.view(log);
-        // A kernel's first stamp is outside its loops, and the count then stays in a register.
-        let count = self.stamps.unwrap_or_else(|| self.load(first, 8)[0]);
-        self.stamps = Some(count);
-        let time = self.code.compute(8, "mov.u64", "%globaltimer");
-        let word = self.code.compute(8, "mad.lo.u64", format_args!("{time}, {}, {mark}", 1_u64 << MARK_BITS));
-        emit!(self, "add.u64 {count}, {count}, 1");
-
-        let stamps = self.code.test("eq.u32", self.thread, 0);
-        emit!(self, "setp.eq.and.u32 {stamps}, {}, {}, {stamps}", self.block, self.program.blocks - 1);
-        self.store(first, &[count], 8, When(Some(stamps)));
-        emit!(self, "setp.lt.and.u64 {stamps}, {count}, {}, {stamps}", log.capacity());
-        let place = self.advance(first, count, 8);
-        self.store(place, &[word], 8, When(Some(stamps)));
-    }
+/// `count` is the register with the number of stamps in the log. A kernel's first stamp is outside its loops, and sets it.
+pub(super) fn write(cx: &mut Context, count: &mut Option<Reg>, log: &View, mark: u64) {
+    let (first, code) = (Evaluator::new(cx, None).view(log), &mut cx.code);
+    let (stamps, block, blocks) = (code.is_first(false), code.block, code.blocks);
+    code.emit(op!(setp.eq.and.u32), (stamps, block, blocks - 1, stamps));
+    let count = *count.get_or_insert_with(|| {
+        let count = code.copy(Type::B64, 0);
+        first.transfer(code, ptx_ir::Opcode::Ld, &[count], 8, Some(stamps.into()));
+        count
+    });
+    let time = code.copy(Type::U64, Special::Globaltimer);
+    let word = code.compute(op!(mad.lo.u64), (time, 1_u64 << MARK_BITS, mark));
+    code.emit(op!(add.u64), (count, count, 1));
+    first.store(code, &[count], 8, Some(stamps.into()));
+    code.emit(op!(setp.lt.and.u64), (stamps, count, log.capacity(), stamps));
+    first.advance(code, count, 8).store(code, &[word], 8, Some(stamps.into()));
 }

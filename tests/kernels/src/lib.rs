@@ -7,6 +7,7 @@ mod elements;
 mod faults;
 mod rewritten;
 mod shaped;
+mod stacks;
 mod teams;
 mod values;
 
@@ -14,6 +15,7 @@ pub use elements::*;
 pub use faults::*;
 pub use rewritten::*;
 pub use shaped::*;
+pub use stacks::*;
 pub use teams::*;
 pub use values::*;
 

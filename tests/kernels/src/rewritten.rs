@@ -37,3 +37,22 @@ pub fn digit_of_pi(x: &u32, y: &mut u32) {
     static DIGITS: [u32; 8] = [3, 1, 4, 1, 5, 9, 2, 6];
     *y = DIGITS[*x as usize % 8];
 }
+
+/// Panics in the ranks from `limit` on, before the team's barriers.
+#[kernel]
+pub fn normalize_below(block: Block<64>, limit: usize, x: Row<f32>, mut y: RowMut<f32>) {
+    assert!(block.rank() < limit);
+    let sum = block.sum(block.share(x.len()).map(|at| x[at]).sum::<f32>());
+    y.own().for_each(|(at, y)| *y = x[at] / sum);
+}
+
+#[kernel]
+pub fn add_to_own(i: Index, x: &f32, cells: &[Atomic<f32>], old: &mut f32) {
+    *old = cells[i.get()].fetch_add(*x);
+}
+
+/// Has 48 KiB of shared memory, beside a row and a slice that are worth fetching.
+#[kernel]
+pub fn large_tile(block: Block, row: Row<f32>, x: &[f32], y: &mut f32, mut tile: Shared<f32, 12288>) {
+    *y = tile.write(block, |at| x[at] * row[at]).get(7);
+}

@@ -25,7 +25,7 @@ pub(super) use module::{Function, Key};
 
 use crate::{Error, Result};
 
-const INVALID_VALUE: u32 = sys::CUresult::CUDA_ERROR_INVALID_VALUE as u32;
+pub(super) const INVALID_VALUE: u32 = sys::CUresult::CUDA_ERROR_INVALID_VALUE as u32;
 const OUT_OF_MEMORY: u32 = sys::CUresult::CUDA_ERROR_OUT_OF_MEMORY as u32;
 
 /// Calls a function of cudarc's bindings, or with `newer`, one that is looked up at run time. Needs `unsafe`.

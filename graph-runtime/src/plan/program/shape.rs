@@ -55,7 +55,7 @@ pub(super) fn choose(
     let streams = tiled.iter().all(|pass| pass.has_warp_rows());
     // One team can leave the rest of a larger block idle.
     let is_free = |pass: &&Pass| {
-        let is_inline = |call| image::of_call(call).is_none_or(|body| body.is_ok_and(|it| !it.syncs_in_calls()));
+        let is_inline = |call| image::of_call(call).is_none_or(|body| body.is_ok_and(|it| !it.has_hidden_barrier()));
         pass.extent().capacity == 1 && pass.team() > WARP && pass.calls.iter().all(is_inline) && streams
     };
     let (free, bound): (Vec<_>, Vec<_>) = repeated.iter().partition(is_free);
