@@ -10,6 +10,7 @@ use smallvec::SmallVec;
 
 use super::partial::{Partial, combine};
 use super::program::Crew;
+use super::stack::Deep;
 use super::team::Meet;
 use super::{pointer, team};
 use crate::aligned::Aligned;
@@ -252,8 +253,11 @@ unsafe fn run_call(call: &Call, slots: &[abi::Slot], elements: Range<usize>) -> 
                     let thread = |rank, meet: Meet| {
                         (kernel.run)(slots, element..element + 1, &Member { rank, meet, ..Member::ALONE })
                     };
-                    team::run(kernel.team_size(), team::Exits::Together, &thread)?;
+                    team::run(kernel.team_size(), team::Exits::Together, deep(kernel), &thread)?;
                 }
+            }
+            (Work::Kernel(kernel), _) if let deep @ Some(_) = deep(kernel) => {
+                team::run(1, team::Exits::Freely, deep, &|_, _| (kernel.run)(slots, elements.clone(), &Member::ALONE))?;
             }
             (Work::Kernel(kernel), _) => (kernel.run)(slots, elements, &Member::ALONE),
             (Work::Copy, [Operand::Value(_), _]) => {
@@ -265,6 +269,10 @@ unsafe fn run_call(call: &Call, slots: &[abi::Slot], elements: Range<usize>) -> 
         }
     }
     Ok(())
+}
+
+pub(super) fn deep(kernel: &abi::Kernel) -> Option<Deep> {
+    Deep::of(crate::plan::stack::Stack::of_bodies(&[crate::image::body(kernel, None).ok()?]), kernel.team_size() > 1)
 }
 
 /// Adds `len` integers of 4 or 8 bytes to their totals.

@@ -20,7 +20,8 @@ pub(super) fn run(crew: &Crew, call: &Call) -> Result<()> {
     let [grid_size, block_size] = [dimensions.grid, dimensions.block].map(|axes| axes.map(|it| it as usize));
     let place = |number: usize, [x, y, _]: [usize; 3]| [number % x, number / x % y, number / (x * y)];
     let (blocks, threads): (usize, usize) = (grid_size.iter().product(), block_size.iter().product());
-    let meets = crate::image::body(kernel, None).map_or(true, |body| body.meets());
+    let deep = super::pass::deep(kernel);
+    let meets = deep.is_some() || crate::image::body(kernel, None).map_or(true, |body| body.meets());
     let run_block = |block| {
         let mut shared = job.allocate(0);
         let slots = job.slots(&mut shared);
@@ -30,7 +31,7 @@ pub(super) fn run(crew: &Crew, call: &Call) -> Result<()> {
         let along_x = |count, member: &Member| unsafe { (kernel.run)(&slots, 0..count, member) };
         if meets {
             let thread = |rank, meet: Meet| along_x(1, &Member { rank, coordinates: coordinates(rank), meet });
-            return team::run(threads, team::Exits::Freely, &thread);
+            return team::run(threads, team::Exits::Freely, deep, &thread);
         }
         for rank in (0..threads).step_by(block_size[0].max(1)) {
             let meet = &|_| panic!("the kernel waits for other threads on the host, but not on a GPU");

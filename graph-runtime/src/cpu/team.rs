@@ -5,7 +5,8 @@ use std::cell::RefCell;
 use corosensei::{Coroutine, CoroutineResult, Yielder};
 use graph_device::abi::Meeting;
 
-use super::stack::Staggered;
+use super::overflow;
+use super::stack::{Deep, Staggered};
 use crate::Fault;
 
 const WARP: usize = crate::plan::program::WARP as usize;
@@ -33,11 +34,13 @@ enum State {
 }
 
 /// Runs `size` threads. Rank 0 starts last, so the others have their copies of an element before it stores its own.
-pub(super) fn run(size: usize, exits: Exits, thread: &impl Fn(usize, Meet)) -> Result<(), Fault> {
+pub(super) fn run(size: usize, exits: Exits, deep: Option<Deep>, thread: &impl Fn(usize, Meet)) -> Result<(), Fault> {
     let mut stacks = STACKS.take();
     let start = |rank| {
-        let stack = stacks.pop().unwrap_or_else(|| Staggered::new(rank));
-        let work = move |yielder: &Yielder<u32, Meeting>, _| thread(rank, &|meeting| yielder.suspend(meeting));
+        let stack = Staggered::new(rank, deep, &mut stacks);
+        let work = move |yielder: &Yielder<u32, Meeting>, _| {
+ thread(rank, &|meeting| yielder.suspend(meeting));
+ Ok(()) };
         // SAFETY: the coroutines are dropped before what they borrow.
         unsafe { Coroutine::with_stack_unchecked(stack, work) }
     };
@@ -45,7 +48,7 @@ pub(super) fn run(size: usize, exits: Exits, thread: &impl Fn(usize, Meet)) -> R
     let mut states = vec![State::Ready(0); size];
     loop {
         for (threads, states) in threads.chunks_mut(WARP).zip(states.chunks_mut(WARP)).rev() {
-            run_warp(threads, states, exits)?;
+            run_warp(threads, states, exits, deep)?;
         }
         match states.iter().filter(|state| matches!(state, State::Done)).count() {
             done if done == size => break,
@@ -63,18 +66,23 @@ pub(super) fn run(size: usize, exits: Exits, thread: &impl Fn(usize, Meet)) -> R
 
 /// Runs until each thread is done or waits for the block.
 fn run_warp(
-    threads: &mut [Coroutine<u32, Meeting, (), Staggered>],
+    threads: &mut [Coroutine<u32, Meeting, Result<(), Fault>, Staggered>],
     states: &mut [State],
     exits: Exits,
+    deep: Option<Deep>,
 ) -> Result<(), Fault> {
     loop {
         let (mut words, mut shuffles, mut others) = ([0; WARP], false, false);
         let (mut values, mut folds, mut wanted) = ([std::ptr::null_mut(); WARP], 0, None);
         for (lane, (thread, state)) in threads.iter_mut().zip(&mut *states).enumerate().rev() {
             if let State::Ready(word) = *state {
-                *state = match thread.resume(word) {
+                let outcome = match deep {
+                    Some(_) => overflow::guarded(thread.trap_handler(), || thread.resume(word)),
+                    None => thread.resume(word),
+                };
+                *state = match outcome {
                     CoroutineResult::Yield(meeting) => State::Waiting(meeting),
-                    CoroutineResult::Return(()) => State::Done,
+                    CoroutineResult::Return(outcome) => outcome.map(|()| State::Done)?,
                 };
             }
             match *state {
