@@ -11,9 +11,11 @@ use std::cell::Cell;
 
 use corosensei::trap::CoroutineTrapHandler;
 
-use crate::Fault;
+/// What a coroutine returns if its stack has overflowed.
+#[derive(Clone, Copy)]
+pub(super) struct Overflow;
 
-type Trap = CoroutineTrapHandler<Result<(), Fault>>;
+type Trap = CoroutineTrapHandler<Result<(), Overflow>>;
 
 thread_local! {
     /// That of the guarded coroutine which this thread is running.
@@ -44,8 +46,6 @@ mod signal {
     use corosensei::trap::TrapHandlerRegs;
     use libc::{SIGSEGV, mcontext_t, sigaction, siginfo_t};
 
-    use crate::Fault;
-
     type Handler = unsafe extern "C" fn(c_int, *mut siginfo_t, *mut c_void);
 
     static PREVIOUS: OnceLock<sigaction> = OnceLock::new();
@@ -68,14 +68,16 @@ mod signal {
         unsafe {
             match (super::RUNNING.get(), PREVIOUS.get()) {
                 (Some(trap), _) if trap.stack_ptr_in_bounds((*info).si_addr().addr()) => {
-                    let registers = trap.setup_trap_handler(|| Err(Fault::StackOverflow));
+                    let registers = trap.setup_trap_handler(|| Err(super::Overflow));
                     resume_with(registers, &mut (*context.cast::<libc::ucontext_t>()).uc_mcontext);
                 }
                 (_, Some(previous)) if previous.sa_flags & libc::SA_SIGINFO != 0 => {
                     std::mem::transmute::<usize, Handler>(previous.sa_sigaction)(signal, info, context);
                 }
                 // The instruction faults again, under the old action.
-                (_, previous) => previous.into_iter().for_each(|it| _ = libc::sigaction(signal, it, std::ptr::null_mut())),
+                (_, previous) => {
+                    previous.into_iter().for_each(|it| _ = libc::sigaction(signal, it, std::ptr::null_mut()))
+                }
             }
         }
     }
@@ -91,6 +93,8 @@ mod signal {
     #[cfg(target_arch = "aarch64")]
     fn resume_with(TrapHandlerRegs { pc, sp, x0, x1, x29, lr }: TrapHandlerRegs, context: &mut mcontext_t) {
         (context.pc, context.sp) = (pc, sp);
-        [(0, x0), (1, x1), (29, x29), (30, lr)].into_iter().for_each(|(register, value)| context.regs[register] = value);
+        [(0, x0), (1, x1), (29, x29), (30, lr)]
+            .into_iter()
+            .for_each(|(register, value)| context.regs[register] = value);
     }
 }

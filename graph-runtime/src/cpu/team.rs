@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use corosensei::{Coroutine, CoroutineResult, Yielder};
 use graph_device::abi::Meeting;
 
-use super::overflow;
+use super::overflow::{self, Overflow};
 use super::stack::{Deep, Staggered};
 use crate::Fault;
 
@@ -39,8 +39,9 @@ pub(super) fn run(size: usize, exits: Exits, deep: Option<Deep>, thread: &impl F
     let start = |rank| {
         let stack = Staggered::new(rank, deep, &mut stacks);
         let work = move |yielder: &Yielder<u32, Meeting>, _| {
- thread(rank, &|meeting| yielder.suspend(meeting));
- Ok(()) };
+            thread(rank, &|meeting| yielder.suspend(meeting));
+            Ok(())
+        };
         // SAFETY: the coroutines are dropped before what they borrow.
         unsafe { Coroutine::with_stack_unchecked(stack, work) }
     };
@@ -66,7 +67,7 @@ pub(super) fn run(size: usize, exits: Exits, deep: Option<Deep>, thread: &impl F
 
 /// Runs until each thread is done or waits for the block.
 fn run_warp(
-    threads: &mut [Coroutine<u32, Meeting, Result<(), Fault>, Staggered>],
+    threads: &mut [Coroutine<u32, Meeting, Result<(), Overflow>, Staggered>],
     states: &mut [State],
     exits: Exits,
     deep: Option<Deep>,
@@ -82,7 +83,8 @@ fn run_warp(
                 };
                 *state = match outcome {
                     CoroutineResult::Yield(meeting) => State::Waiting(meeting),
-                    CoroutineResult::Return(outcome) => outcome.map(|()| State::Done)?,
+                    CoroutineResult::Return(Ok(())) => State::Done,
+                    CoroutineResult::Return(Err(Overflow)) => return Err(Fault::StackOverflow),
                 };
             }
             match *state {

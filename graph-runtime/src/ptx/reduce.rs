@@ -23,6 +23,9 @@ use crate::term::Slot;
 /// Every thread combines up to this many parts by itself.
 const FEW_PARTS: u64 = 8;
 
+/// The NaN that `combine` gives. It is also a key above that of infinity.
+const NAN: u32 = 0x7FC0_0000;
+
 /// A reduction between its pass and the barrier at which it lands.
 #[derive(Clone)]
 pub(super) struct Reduction {
@@ -54,11 +57,7 @@ impl Extreme {
         let key = self.flip(code, value);
         if let Encoding::Float = self.encoding {
             let is_nan = code.compute(op!(setp.nan.f32), (value, value));
-            code.emit_if(
-                is_nan,
-                op!(mov.b32),
-                (key, if self.direction == Modifier::Min { i32::MIN } else { i32::MAX }),
-            );
+            code.emit_if(is_nan, op!(mov.b32), (key, if self.direction == Modifier::Min { 1 << 31 } else { NAN }));
         }
         key
     }
@@ -78,7 +77,12 @@ impl Extreme {
 
     fn best_value(self, code: &mut Code, key: Reg) -> Value {
         let best = self.best_key(code, key);
-        smallvec![self.flip(code, best)]
+        let value = self.flip(code, best);
+        if let (Encoding::Float, Modifier::Min) = (self.encoding, self.direction) {
+            let is_nan = code.test(best, Eq, 1_u32 << 31);
+            code.emit_if(is_nan, op!(mov.b32), (value, NAN));
+        }
+        smallvec![value]
     }
 }
 
