@@ -100,6 +100,7 @@ words! {
         Nc nc "nc", Ca ca "ca", Cg cg "cg", Cs cs "cs",
         Sync sync "sync", Warp warp "warp", Red red "red", Aligned aligned "aligned", Arrive arrive "arrive",
         Async asynchronous "async", Bulk bulk "bulk", Prefetch prefetch "prefetch", Proxy proxy "proxy",
+        CommitGroup commit_group "commit_group", WaitGroup wait_group "wait_group",
         WaitAll wait_all "wait_all", Init init "init", ExpectTx expect_tx "expect_tx", TryWait try_wait "try_wait",
         Parity parity "parity", CompleteTx complete_tx "mbarrier::complete_tx::bytes", Fractional fractional "fractional",
         L2 l2 "L2", EvictFirst evict_first "L2::evict_first", CacheHint cache_hint "L2::cache_hint",

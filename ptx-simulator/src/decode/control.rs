@@ -1,0 +1,90 @@
+//! Decodes branches, calls, barriers and the instructions of a whole warp.
+
+use ptx_ir::{Instruction, Modifier, Opcode, Operand, Operation, Type};
+
+use super::function::{Decoder, SINK};
+use super::memory::update;
+use crate::code::{Action, Barrier, Call, Collective, Exchange, Shuffle, Source, Special, Vote};
+
+impl Decoder<'_> {
+    pub(super) fn control(&mut self, instruction: &Instruction) -> Option<()> {
+        let Instruction { operation, operands, .. } = instruction;
+        let action = match operation.opcode {
+            Opcode::Bra => Action::Branch(instruction.labels().next()?.0),
+            Opcode::Brx => {
+                let targets = instruction.labels().map(|label| label.0).collect();
+                Action::BranchTable { index: self.source(&operands[0], Type::U32)?, targets }
+            }
+            Opcode::Call => {
+                let callee = operands.iter().position(|it| !matches!(it, Operand::List(_)))?;
+                let mut list = |at: Option<usize>| {
+                    let parts = at.and_then(|at| operands.get(at)).map_or(&[][..], Operand::parts);
+                    parts.iter().map(|part| self.passed(part)).collect::<Option<_>>()
+                };
+                let (results, arguments) = (list(callee.checked_sub(1))?, list(Some(callee + 1))?);
+                Action::Call(Call { callee: self.source(&operands[callee], Type::B64)?, arguments, results })
+            }
+            Opcode::Ret => Action::Return,
+            Opcode::Exit => Action::Exit,
+            Opcode::Trap => Action::Trap,
+            Opcode::Activemask => Action::Special { to: self.target(&operands[0])?, special: Special::ActiveLanes },
+            Opcode::Griddepcontrol if operation.has(Modifier::Wait) => Action::AwaitPrerequisite,
+            Opcode::Griddepcontrol => Action::LaunchDependents,
+            // Neither orders the accesses of two threads.
+            Opcode::Nanosleep => return Some(()),
+            Opcode::Fence if operation.has(Modifier::Proxy) => return Some(()),
+            Opcode::Fence | Opcode::Membar => Action::Fence { is_for_block: operation.has(Modifier::Cta) },
+            _ => return None,
+        };
+        self.push(action);
+        Some(())
+    }
+
+    pub(super) fn barrier(&mut self, instruction: &Instruction) -> Option<()> {
+        let operation = &instruction.operation;
+        let sources = instruction.sources().iter().map(|operand| self.source(operand, Type::U32));
+        let mut sources: Vec<_> = sources.collect::<Option<_>>().filter(|_| !operation.has(Modifier::Cluster))?;
+        let vote = match operation.has(Modifier::Red) {
+            true => Some((vote(operation)?, sources.pop()?, self.target(&instruction.operands[0])?)),
+            false => None,
+        };
+        let (first, waits) = (*sources.first()?, !operation.has(Modifier::Arrive));
+        self.push(match operation.has(Modifier::Warp) {
+            true => Action::Collective(Collective { members: first, value: Source::ZERO, to: SINK, exchange: Exchange::Sync }),
+            false => Action::Barrier(Barrier { number: first, threads: sources.get(1).copied(), waits, vote }),
+        });
+        Some(())
+    }
+
+    pub(super) fn collective(&mut self, instruction: &Instruction) -> Option<()> {
+        let (operation, [to, in_range]) = (&instruction.operation, self.targets(&instruction.operands[0])?);
+        let sources: Vec<_> = instruction.sources().iter().map(|it| self.source(it, Type::B32)).collect::<Option<_>>()?;
+        let exchange = match operation.opcode {
+            Opcode::Shfl => {
+                let mode = operation.modifiers().find_map(|modifier| match modifier {
+                    Modifier::Up => Some(Shuffle::Up),
+                    Modifier::Down => Some(Shuffle::Down),
+                    Modifier::Bfly => Some(Shuffle::Butterfly),
+                    Modifier::Idx => Some(Shuffle::Index),
+                    _ => None,
+                });
+                Exchange::Shuffle { mode: mode?, lane: sources[1], bounds: sources[2], in_range }
+            }
+            Opcode::Vote => Exchange::Vote(vote(operation)?),
+            _ => Exchange::Reduce(update(operation)?),
+        };
+        self.push(Action::Collective(Collective { members: *sources.last()?, value: sources[0], to, exchange }));
+        Some(())
+    }
+}
+
+fn vote(operation: &Operation) -> Option<Vote> {
+    operation.modifiers().find_map(|modifier| match modifier {
+        Modifier::Popc => Some(Vote::Count),
+        Modifier::And | Modifier::All => Some(Vote::All),
+        Modifier::Or | Modifier::Any => Some(Vote::Any),
+        Modifier::Uni => Some(Vote::Uniform),
+        Modifier::Ballot => Some(Vote::Ballot),
+        _ => None,
+    })
+}

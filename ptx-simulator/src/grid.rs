@@ -1,0 +1,139 @@
+//! A running kernel: which of its blocks are resident, and what it is ordered after.
+//!
+//! Blocks start in a seeded order. Few are resident at first, which suits the host's cache, and more are admitted
+//! whenever none of them can go on.
+
+use crate::block::Block;
+use crate::race::Operation;
+use crate::report::Fault;
+use crate::warp::Progress;
+use crate::{Allocation, Kind, Launch, Machine, Order, Report};
+
+/// How many blocks are resident before any has had to wait.
+const FEWEST_RESIDENT: usize = 2;
+
+pub(crate) struct Grid<'a> {
+    state: GridState<'a>,
+    resident: Vec<Block>,
+    /// How many blocks are to be resident.
+    wanted: usize,
+    started: u64,
+    /// Block `first + n * step`, modulo their number, is the nth to start.
+    first: u64,
+    step: u64,
+}
+
+/// What the warps of a grid share.
+pub(crate) struct GridState<'a> {
+    pub launch: &'a Launch,
+    pub arguments: Vec<u8>,
+    pub operation: Operation,
+    /// The bytes of stack that a thread has.
+    pub stack: u32,
+    /// What had finished when it started.
+    pub at_start: Order,
+    /// What `griddepcontrol.wait` waits for, once that has finished.
+    pub prerequisite: Option<Order>,
+    pub has_waited: bool,
+    /// How many blocks have let the dependent kernels start, and whether one of them had waited by then.
+    pub releases: u64,
+    pub waited_before_release: bool,
+}
+
+impl GridState<'_> {
+    pub fn known(&self, has_waited: bool) -> &Order {
+        self.prerequisite.as_ref().filter(|_| has_waited).unwrap_or(&self.at_start)
+    }
+
+    pub fn report(&self, fault: Fault, line: u32, block: u64, warp: usize) -> Report {
+        let (kernel, thread) = (&self.launch.kernel, 32 * warp + fault.lane);
+        let text = kernel.text.lines().nth((line as usize).wrapping_sub(1)).unwrap_or_default();
+        let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
+        let detail = format!("`{text}` in thread {thread} of block {block}: {}", fault.detail);
+        Report { kind: fault.kind, kernel: kernel.name.to_string(), line: Some(line), detail }
+    }
+}
+
+impl<'a> Grid<'a> {
+    pub fn new(launch: &'a Launch, at_start: Order, machine: &mut Machine) -> Self {
+        let (kernel, blocks) = (&launch.kernel, launch.blocks());
+        if kernel.globals.first().is_some_and(|(address, _)| !machine.memory.0.contains_key(address)) {
+            for (address, bytes) in &kernel.globals {
+                machine.map(Allocation::at(*address, bytes[..].into()));
+            }
+        }
+        let state = GridState {
+            launch,
+            arguments: launch.arguments.clone(),
+            operation: machine.history.begin(&kernel.name, &at_start),
+            stack: kernel.stack_bound.unwrap_or(machine.stack_size.max(kernel.functions[kernel.entry].stack)),
+            at_start,
+            prerequisite: None,
+            has_waited: false,
+            releases: 0,
+            waited_before_release: false,
+        };
+        let first = machine.random.u64(..blocks);
+        let step = (machine.random.u64(1..=blocks)..).find(|&step| are_coprime(step, blocks)).unwrap_or(1);
+        Self { state, resident: Vec::new(), wanted: FEWEST_RESIDENT, started: 0, first, step }
+    }
+
+    pub fn awaits_prerequisite(&self) -> bool {
+        self.state.prerequisite.is_none()
+    }
+
+    pub fn prerequisite_finished(&mut self, order: Order) {
+        self.state.prerequisite = Some(order);
+    }
+
+    /// What a dependent kernel is ordered after when it starts, if it may start yet.
+    pub fn released(&self) -> Option<&Order> {
+        (self.state.releases == self.state.launch.blocks()).then(|| self.state.known(self.state.waited_before_release))
+    }
+
+    pub fn is_finished(&self) -> bool {
+        self.resident.is_empty() && self.started == self.state.launch.blocks()
+    }
+
+    /// What is ordered before its end, if it has ended. That includes its prerequisite only if it has waited.
+    pub fn finished(&self) -> Option<Order> {
+        self.is_finished().then(|| self.state.known(self.state.has_waited).with(self.state.operation))
+    }
+
+    /// Gives each resident warp a turn.
+    pub fn round(&mut self, machine: &mut Machine) -> Result<Progress, Report> {
+        let (launch, mut progress) = (self.state.launch, Progress::Blocked);
+        while self.resident.len() < self.wanted && self.started < launch.blocks() {
+            let number = u128::from(self.first) + u128::from(self.started) * u128::from(self.step);
+            self.resident.push(Block::new((number % u128::from(launch.blocks())) as u64, &self.state, machine));
+            self.started += 1;
+        }
+        machine.random.shuffle(&mut self.resident);
+        for block in &mut self.resident {
+            progress = progress.max(block.round(&mut self.state, machine)?);
+        }
+        self.resident.retain(|block| !block.is_finished());
+        let capacity = machine.hardware.capacity(launch);
+        // While it waits for its prerequisite, more blocks help only if all fit, so that its own dependents can start.
+        let can_help = !self.awaits_prerequisite() || launch.blocks() <= capacity as u64;
+        if progress != Progress::Advanced && can_help && self.wanted < capacity && self.started < launch.blocks() {
+            self.wanted = capacity.min(2 * self.wanted);
+            return Ok(Progress::Advanced);
+        }
+        Ok(progress)
+    }
+
+    pub fn deadlock(&self) -> Report {
+        let (block, (warp, lane, line, what)) = self.resident.iter().filter_map(|it| it.stuck(&self.state.launch.kernel)).min().expect("a block is stuck");
+        let unstarted = match self.state.launch.blocks() - self.started {
+            0 => String::new(),
+            blocks => format!("; {blocks} blocks have no processor to start on"),
+        };
+        let detail = format!("it {what}, and no other thread can go on{unstarted}");
+        self.state.report(Fault { kind: Kind::Deadlock, lane, detail }, line, block, warp)
+    }
+}
+
+fn are_coprime(a: u64, b: u64) -> bool {
+    if b == 0 { a == 1 } else { are_coprime(b, a % b) }
+}

@@ -1,0 +1,261 @@
+//! Loads, stores and atomics.
+
+use super::call::Stack;
+use super::{Flow, Path, Registers, Turn};
+use crate::code::{Access, Address, Base, Lanes, Register, Row, Source, Strength, Update, each, first, select};
+use crate::memory::{Bytes, Memory, Space, Window};
+use crate::race::{Checker, Use};
+use crate::report::{Checked, Kind, fault};
+use crate::Allocation;
+
+/// How many atomic reads a warp remembers, to tell a polling loop from one that makes progress.
+const POLLS: usize = 64;
+
+/// The memory that a path can reach.
+pub(super) struct Spaces<'a> {
+    global: &'a mut Memory,
+    shared: &'a mut Allocation,
+    local: (&'a mut Stack, u32),
+    arguments: &'a mut [u8],
+}
+
+impl Spaces<'_> {
+    /// The window that holds `size` bytes at `address` of a space, or at a generic one.
+    #[inline(always)]
+    pub fn find(&mut self, named: Option<Space>, address: u64, size: u64, lane: usize) -> Checked<Window<'_>> {
+        let generic = Space::of_generic(address);
+        let space = match (named, Space::of(address)) {
+            (None, _) => generic,
+            (Some(Space::Parameter), Some(Space::Local)) => Space::Local,
+            (Some(named), _) if generic != Space::Global => {
+                let detail = format!("a generic address of {generic} memory is used as a {named} one");
+                return fault(Kind::WrongSpace, lane, detail);
+            }
+            (Some(named), _) => named,
+        };
+        let window = match space {
+            Space::Global => self.global.near(address),
+            Space::Shared => Some(self.shared.window(space)),
+            Space::Local => Some(self.local.0.window(self.local.1)),
+            Space::Parameter => {
+                let (start, len) = (space.start(), self.arguments.len() as u64);
+                Some(Window { space, start, len, stride: 0, bytes: Bytes::Own(self.arguments), shadow: None })
+            }
+        };
+        let shift = if named.is_none() { space.window() } else { 0 };
+        match (window.map(|it| Window { start: it.start + shift, ..it }), Space::of(address - shift)) {
+            (Some(window), _) if window.holds(address, size) => Ok(window),
+            (_, Some(actual)) if actual != space => {
+                let used = named.map_or("generic".to_owned(), |space| space.to_string());
+                fault(Kind::WrongSpace, lane, format!("the {actual} address {address:#x} is used as a {used} one"))
+            }
+            (Some(window), _) => fault(Kind::OutOfBounds, lane, window.miss(address, size)),
+            (None, _) => fault(Kind::OutOfBounds, lane, format!("{address:#x} is in no allocation")),
+        }
+    }
+}
+
+/// The lanes of an access that fall in one window.
+struct Group<'a, 'w> {
+    lanes: Lanes,
+    window: &'a mut Window<'w>,
+    addresses: &'a Row,
+    registers: &'a mut Registers,
+}
+
+impl Access {
+    fn used(&self, space: Space, writes: bool) -> Use {
+        let is_atomic = match self.strength {
+            Strength::NonCoherent => return Use::NonCoherentRead,
+            Strength::Weak => false,
+            // Code makes shared memory volatile to keep the compiler from moving accesses, and still needs barriers.
+            Strength::Volatile => space != Space::Shared,
+            Strength::Atomic { .. } => true,
+        };
+        [[Use::Read, Use::Write], [Use::AtomicRead, Use::AtomicWrite]][usize::from(is_atomic)][usize::from(writes)]
+    }
+}
+
+impl<'k> Turn<'_, 'k> {
+    pub(super) fn addresses(&self, path: Path, address: &Address) -> Checked<Row> {
+        let (base, kept) = match address.base {
+            Base::Wide(source) => (self.operand(path, source, 64, "the address")?, u64::MAX),
+            Base::Narrow(source) => (self.operand(path, source, 32, "the address")?, u32::MAX.into()),
+            Base::Frame => ([Space::Local.start() + u64::from(self.warp.frames[path.frame].base); _], u64::MAX),
+        };
+        Ok(base.map(|base| base.wrapping_add(address.offset) & kept))
+    }
+
+    pub(super) fn spaces(&mut self, path: Path) -> Spaces<'_> {
+        let local = (&mut self.warp.stack, self.warp.frames[path.frame].top);
+        Spaces { global: &mut self.machine.memory, shared: &mut self.block.shared, local, arguments: &mut self.grid.arguments }
+    }
+
+    /// Checks an access of `count` elements, and lets `transfer` make it. Returns its addresses.
+    ///
+    /// `stored` is the value of a volatile store, which is no race where it changes nothing.
+    #[inline(always)]
+    fn access(
+        &mut self,
+        path: Path,
+        (access, count, writes): (&Access, usize, bool),
+        stored: Option<&Row>,
+        mut transfer: impl FnMut(Group) -> Checked,
+    ) -> Checked<Row> {
+        let (addresses, size) = (self.addresses(path, &access.address)?, access.size * count);
+        let (warp, grid, machine) = (&mut *self.warp, &mut *self.grid, &mut *self.machine);
+        let frame = &mut warp.frames[path.frame];
+        let known = grid.prerequisite.as_ref().filter(|_| warp.has_waited).unwrap_or(&grid.at_start);
+        let local = (&mut warp.stack, frame.top);
+        let mut spaces =
+            Spaces { global: &mut machine.memory, shared: &mut self.block.shared, local, arguments: &mut grid.arguments };
+        let mut left = path.lanes;
+        while left != 0 {
+            let mut window = spaces.find(access.address.space, addresses[first(left)], size as u64, first(left))?;
+            let lanes = select(left, |lane| window.holds(addresses[lane], size as u64));
+            let misaligned = select(lanes, |lane| addresses[lane] & (size as u64 - 1) != 0);
+            if misaligned != 0 {
+                let (lane, space) = (first(misaligned), window.space);
+                let offset = addresses[lane] - window.start;
+                return fault(Kind::Misaligned, lane, format!("{size} bytes are at offset {offset} of {space} memory"));
+            }
+            if writes && window.space == Space::Parameter {
+                return fault(Kind::WrongSpace, first(lanes), "a kernel's parameters cannot be written");
+            }
+            if let Some(shadow) = window.shadow.take().filter(|_| machine.checks_races) {
+                let (orders, used) = ([&grid.at_start, known], access.used(window.space, writes));
+                let mut checker = Checker::new(&mut machine.history, &mut warp.observer, orders, self.line, used);
+                let mut last = [u64::MAX; 2];
+                for lane in each(lanes) {
+                    // Of the lanes that read one word, two stand for all.
+                    if last == [addresses[lane]; 2] && !writes {
+                        continue;
+                    }
+                    let offset = window.offset(addresses[lane], 0);
+                    let is_repeated = |it: &Row| match each(lanes).take_while(|&other| other < lane).last() {
+                        Some(other) if addresses[other] == addresses[lane] => it[other] == it[lane],
+                        _ => window.bytes.get(offset, size) == it[lane],
+                    };
+                    if stored.is_some_and(is_repeated) {
+                        shadow.forget_write(offset, size);
+                    } else {
+                        checker.access(shadow, offset, size, lane)?;
+                    }
+                    last = [addresses[lane], last[0]];
+                }
+            }
+            // The host may change its memory at any time.
+            warp.has_effect |= window.bytes.is_host();
+            transfer(Group { lanes, window: &mut window, addresses: &addresses, registers: &mut frame.registers })?;
+            left &= !lanes;
+        }
+        Ok(addresses)
+    }
+
+    pub(super) fn load(&mut self, path: Path, to: &[Register], is_signed: bool, access: &Access) -> Checked<Flow> {
+        let (size, mut is_host) = (access.size, false);
+        let unused = if is_signed { 64 - 8 * size } else { 0 };
+        let addresses = self.access(path, (access, to.len(), false), None, |Group { lanes, window, addresses, registers }| {
+            is_host |= window.bytes.is_host();
+            for (element, &register) in to.iter().enumerate() {
+                registers.set(register, lanes, |lane| {
+                    let value = window.bytes.get(window.offset(addresses[lane], lane) + element * size, size);
+                    ((value << unused).cast_signed() >> unused).cast_unsigned()
+                });
+            }
+            Ok(())
+        })?;
+        if matches!(access.strength, Strength::Weak | Strength::NonCoherent) {
+            return Ok(Flow::Next);
+        }
+        self.synchronize(path, access, &addresses, [true, false]);
+        let flow = self.poll(addresses[first(path.lanes)]);
+        if is_host && matches!(flow, Flow::Rest) {
+            std::thread::yield_now();
+        }
+        Ok(flow)
+    }
+
+    pub(super) fn store(&mut self, path: Path, from: &[Source], access: &Access) -> Checked {
+        let (size, constants) = (access.size, &self.kernel.constants);
+        let stored = (access.strength == Strength::Volatile && from.len() == 1).then(|| {
+            self.registers(path).row(from[0], constants).map(|value| value & u64::MAX >> (64 - 8 * size))
+        });
+        let mut is_private = true;
+        let addresses = self.access(path, (access, from.len(), true), stored.as_ref(), |group| {
+            let Group { lanes, window, addresses, registers } = group;
+            is_private &= window.space == Space::Local;
+            for (element, &source) in from.iter().enumerate() {
+                // Padding and the payloads of empty variants go to the stack.
+                let checked = if window.space == Space::Local { 0 } else { lanes };
+                let row = registers.defined(source, constants, (checked, 8 * size), "the value")?;
+                for lane in each(lanes) {
+                    window.bytes.set(window.offset(addresses[lane], lane) + element * size, size, row[lane]);
+                }
+            }
+            Ok(())
+        })?;
+        self.warp.has_effect |= !is_private;
+        if access.strength != Strength::Weak {
+            self.synchronize(path, access, &addresses, [false, true]);
+        }
+        Ok(())
+    }
+
+    pub(super) fn update(&mut self, path: Path, to: Register, from: [Source; 2], update: &Update, access: &Access) -> Checked<Flow> {
+        let (size, mut changes) = (access.size, false);
+        let operand = |at: usize| self.operand(path, from[at], 8 * size, "the value");
+        let operands = [operand(0)?, operand(1)?];
+        let addresses = self.access(path, (access, 1, true), None, |Group { lanes, window, addresses, registers }| {
+            if window.space == Space::Local {
+                return fault(Kind::WrongSpace, first(lanes), "an atomic needs global or shared memory, and has local");
+            }
+            let olds = registers.define(to, lanes);
+            for lane in each(lanes) {
+                let offset = window.offset(addresses[lane], lane);
+                olds[lane] = window.bytes.get(offset, size);
+                window.bytes.set(offset, size, update(olds[lane], operands.each_ref().map(|it| it[lane]), window.space));
+                changes |= window.bytes.get(offset, size) != olds[lane];
+            }
+            Ok(())
+        })?;
+        self.synchronize(path, access, &addresses, [true, true]);
+        self.warp.has_effect |= changes;
+        Ok(if changes { Flow::Next } else { self.poll(addresses[first(path.lanes)]) })
+    }
+
+    /// Acquires and releases what an atomic or volatile access does.
+    fn synchronize(&mut self, path: Path, access: &Access, addresses: &Row, [reads, writes]: [bool; 2]) {
+        let (observer, history) = (&mut self.warp.observer, &mut self.machine.history);
+        let (acquires, releases, is_for_block) = match access.strength {
+            _ if !self.machine.checks_races => return,
+            Strength::Atomic { acquires, releases, is_for_block } => (acquires, releases, is_for_block),
+            _ => (false, false, false),
+        };
+        if !releases && observer.has_nothing_to_pass_on(history) {
+            return;
+        }
+        for lane in each(path.lanes) {
+            let address = addresses[lane] + access.address.space.map_or(0, Space::window);
+            let location = (address, (Space::of_generic(address) == Space::Shared).then(|| observer.block()));
+            if reads {
+                observer.read(history, location, acquires, is_for_block);
+            }
+            if writes {
+                observer.write(history, location, reads, releases.then_some(is_for_block));
+            }
+        }
+    }
+
+    /// Notes a read that another thread may answer. One that is repeated lets the other threads run.
+    pub(super) fn poll(&mut self, address: u64) -> Flow {
+        let (polled, read) = (&mut self.warp.polled, (self.line, address));
+        let known = polled.iter().position(|&it| it == read);
+        if let Some(at) = known.or((polled.len() == POLLS).then_some(0)) {
+            polled.remove(at);
+        }
+        polled.push(read);
+        self.warp.has_effect |= known.is_none();
+        if known.is_some() { Flow::Rest } else { Flow::Next }
+    }
+}
