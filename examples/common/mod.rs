@@ -39,6 +39,8 @@ enum Choice {
     Best,
     Gpu,
     Cpu,
+    /// An H100 with 4 processors, simulated on the CPU.
+    Simulated,
 }
 
 impl Options {
@@ -47,6 +49,7 @@ impl Options {
             Choice::Best => Device::best(),
             Choice::Gpu => Device::gpu(0),
             Choice::Cpu => Ok(Device::cpu()),
+            Choice::Simulated => Ok(Device::simulated(cuda_graph::Abilities::SMALL_H100)),
         }
     }
 

@@ -31,6 +31,8 @@ mod term;
 mod walker;
 
 pub use channel::{Receiver, Sender};
+#[cfg(feature = "simulator")]
+pub use device::Simulation;
 pub use device::{Abilities, Device, Feature};
 pub use error::{Diagnostic, Error, Fault, Result, Rule};
 pub use event::Event;

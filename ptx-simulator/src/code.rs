@@ -28,13 +28,26 @@ pub(crate) fn first(lanes: Lanes) -> usize {
     lanes.trailing_zeros() as usize % LANES
 }
 
+/// Visits `lanes`, in a loop that can be vectorized if that is all of them.
+#[inline(always)]
+pub(crate) fn for_each(lanes: Lanes, mut visit: impl FnMut(usize)) {
+    if lanes == Lanes::MAX {
+        for lane in 0..LANES {
+            visit(lane);
+        }
+    } else {
+        for lane in each(lanes) {
+            visit(lane % LANES);
+        }
+    }
+}
+
 /// The lanes for which `holds` is true.
 #[inline(always)]
 pub(crate) fn select(lanes: Lanes, holds: impl Fn(usize) -> bool) -> Lanes {
-    match lanes {
-        Lanes::MAX => (0..LANES).fold(0, |set, lane| set | Lanes::from(holds(lane)) << lane),
-        _ => each(lanes).fold(0, |set, lane| set | Lanes::from(holds(lane)) << lane),
-    }
+    let mut set = 0;
+    for_each(lanes, |lane| set |= Lanes::from(holds(lane)) << lane);
+    set
 }
 
 /// A kernel with the functions and variables of its module.
@@ -249,13 +262,31 @@ pub(crate) enum Shuffle {
 /// Copies from global to shared memory that run in the background, and the ways to wait for them.
 pub(crate) enum Async {
     /// Copies `read` bytes, and fills the rest of `bytes` with zeros. A bulk copy counts its bytes at an mbarrier.
-    Copy { to: Address, from: Address, bytes: Source, read: Source, mbarrier: Option<Address> },
+    Copy {
+        to: Address,
+        from: Address,
+        bytes: Source,
+        read: Source,
+        mbarrier: Option<Address>,
+    },
     Commit,
     /// Waits for all but that many of the newest groups, or with `None` for every copy.
     Wait(Option<u32>),
-    Init { mbarrier: Address, count: Source },
+    Init {
+        mbarrier: Address,
+        count: Source,
+    },
     /// Expects that many more bytes, and then arrives that many times.
-    Arrive { mbarrier: Address, bytes: Source, count: Source, phase: Register },
+    Arrive {
+        mbarrier: Address,
+        bytes: Source,
+        count: Source,
+        phase: Register,
+    },
     /// Whether the phase of this parity is over.
-    Test { mbarrier: Address, phase: Source, to: Register },
+    Test {
+        mbarrier: Address,
+        phase: Source,
+        to: Register,
+    },
 }

@@ -124,7 +124,8 @@ impl<'a> Grid<'a> {
     }
 
     pub fn deadlock(&self) -> Report {
-        let (block, (warp, lane, line, what)) = self.resident.iter().filter_map(|it| it.stuck(&self.state.launch.kernel)).min().expect("a block is stuck");
+        let (block, (warp, lane, line, what)) =
+            self.resident.iter().filter_map(|it| it.stuck(&self.state.launch.kernel)).min().expect("a block is stuck");
         let unstarted = match self.state.launch.blocks() - self.started {
             0 => String::new(),
             blocks => format!("; {blocks} blocks have no processor to start on"),

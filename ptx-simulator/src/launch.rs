@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::{Kernel, Refusal};
 
 /// The most local memory that a thread can have, in bytes.
-pub(crate) const MOST_STACK: u32 = 512 << 10;
+pub const MOST_STACK: u32 = 512 << 10;
 
 /// The size of the simulated GPU.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

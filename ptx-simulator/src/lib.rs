@@ -43,7 +43,7 @@ mod report;
 mod warp;
 
 pub use code::Kernel;
-pub use launch::{Hardware, Launch};
+pub use launch::{Hardware, Launch, MOST_STACK};
 pub use machine::Machine;
 pub use memory::Allocation;
 pub use race::Order;

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Instant;
 
+use crate::code::Row;
 use crate::grid::Grid;
 use crate::memory::{Memory, Window};
 use crate::race::{Actor, Checker, History, Observer, Use};
@@ -20,6 +21,10 @@ const PATIENCE: u32 = 20_000;
 pub struct Machine {
     /// Whether accesses are checked for races and non-coherent loads, as they are at first.
     pub checks_races: bool,
+    /// The function through which a kernel gives up. Once a thread has called it, the results are taken to be
+    /// unspecified, and no race is reported until the machine [settles](Self::settle).
+    pub failure_handler: Option<&'static str>,
+    pub(crate) has_given_up: bool,
     /// The bytes of stack for each thread of a kernel whose call graph gives no bound: 1 KiB at first.
     pub stack_size: u32,
     /// The values that kernels have given to `cudaGraphSetConditional`, by handle.
@@ -31,6 +36,7 @@ pub struct Machine {
     pub(crate) booted: Instant,
     pub(crate) warp_instructions: u64,
     pub(crate) thread_instructions: u64,
+    pub(crate) scratch: [Row; 2],
     /// Those of calls that have returned.
     pub(crate) spare_registers: Vec<Registers>,
 }
@@ -40,6 +46,8 @@ impl Machine {
     pub fn new(hardware: Hardware, seed: u64) -> Self {
         Self {
             checks_races: true,
+            failure_handler: None,
+            has_given_up: false,
             stack_size: 1 << 10,
             conditions: HashMap::new(),
             hardware,
@@ -49,6 +57,7 @@ impl Machine {
             booted: Instant::now(),
             warp_instructions: 0,
             thread_instructions: 0,
+            scratch: [[0; _]; 2],
             spare_registers: Vec::new(),
         }
     }
@@ -56,6 +65,11 @@ impl Machine {
     /// About how many instructions its threads have executed, in sum. One with several results counts for each.
     pub fn thread_instructions(&self) -> u64 {
         self.thread_instructions
+    }
+
+    /// One of `count` numbers, drawn from the machine's seed, for a caller that has choices of its own.
+    pub fn choose(&mut self, count: usize) -> usize {
+        self.random.usize(..count)
     }
 
     /// Lets kernels reach `allocation`, and returns its address.
@@ -78,6 +92,11 @@ impl Machine {
     /// Orders all operations so far before all later ones, as a stream does.
     pub fn settle(&mut self) {
         self.history.settle();
+        self.has_given_up = false;
+    }
+
+    pub(crate) fn looks_for_races(&self) -> bool {
+        self.checks_races && !self.has_given_up
     }
 
     /// Runs a kernel after all earlier operations, and before all later ones.
@@ -123,7 +142,8 @@ impl Machine {
     /// Copies `len` bytes after the operations in `after`, and returns what is ordered before the end of that.
     pub fn copy(&mut self, after: &Order, to: u64, from: u64, len: usize) -> Result<Order, Report> {
         self.transfer("memcpy", after, |machine, observer| {
-            let bytes = machine.range(from, len, Some((observer, after, Use::Read)), |it, at| it.bytes.read(at, len))?;
+            let bytes =
+                machine.range(from, len, Some((observer, after, Use::Read)), |it, at| it.bytes.read(at, len))?;
             machine.range(to, len, Some((observer, after, Use::Write)), |it, at| it.bytes.write(at, &bytes))
         })
     }
@@ -165,6 +185,7 @@ impl Machine {
         checked: Option<(&mut Observer, &Order, Use)>,
         visit: impl FnOnce(&mut Window, usize) -> R,
     ) -> Checked<R> {
+        let checked = checked.filter(|_| self.looks_for_races());
         let mut window = match self.memory.near(address) {
             _ if len == 0 => return Ok(R::default()),
             Some(window) if window.holds(address, len as u64) => window,
@@ -172,7 +193,7 @@ impl Machine {
             None => return fault(Kind::OutOfBounds, 0, format!("{address:#x} is in no allocation")),
         };
         let offset = window.offset(address, 0);
-        if let Some(((observer, after, used), shadow)) = checked.filter(|_| self.checks_races).zip(window.shadow.take()) {
+        if let Some(((observer, after, used), shadow)) = checked.zip(window.shadow.take()) {
             Checker::new(&mut self.history, observer, [after; 2], 0, used).range(shadow, offset, len, 0)?;
         }
         Ok(visit(&mut window, offset))

@@ -8,6 +8,7 @@ use std::fmt;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
 
+use crate::code::{Lanes, Row, each, for_each};
 use crate::race::Shadow;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -179,6 +180,41 @@ macro_rules! by_size {
     };
 }
 
+impl Window<'_> {
+    /// Reads an `element` of the vector at each lane's address.
+    pub fn gather(&self, lanes: Lanes, addresses: &Row, element: usize, size: usize, row: &mut Row) {
+        let at = |lane: usize| self.offset(addresses[lane], lane) + element * size;
+        match &self.bytes {
+            Bytes::Own(bytes) => {
+                by_size!(size, Word, _Atomic => for_each(lanes, |lane| row[lane] = get::<Word>(bytes, at(lane))))
+            }
+            host => each(lanes).for_each(|lane| row[lane] = host.get(at(lane), size)),
+        }
+    }
+
+    /// The reverse of [`gather`](Self::gather).
+    pub fn scatter(&mut self, lanes: Lanes, addresses: &Row, element: usize, size: usize, row: &Row) {
+        let (start, stride) = (self.start, self.stride);
+        let at = |lane: usize| (addresses[lane] - start) as usize + lane * stride + element * size;
+        match &mut self.bytes {
+            Bytes::Own(bytes) => {
+                by_size!(size, Word, _Atomic => for_each(lanes, |lane| set::<Word>(bytes, at(lane), row[lane])))
+            }
+            host => each(lanes).for_each(|lane| host.set(at(lane), size, row[lane])),
+        }
+    }
+}
+
+#[inline(always)]
+fn get<Word: bytemuck::Pod + Into<u64>>(bytes: &[u8], at: usize) -> u64 {
+    bytemuck::pod_read_unaligned::<Word>(&bytes[at..at + size_of::<Word>()]).into()
+}
+
+#[inline(always)]
+fn set<Word>(bytes: &mut [u8], at: usize, value: u64) {
+    bytes[at..at + size_of::<Word>()].copy_from_slice(&value.to_le_bytes()[..size_of::<Word>()]);
+}
+
 impl Bytes<'_> {
     pub fn is_host(&self) -> bool {
         matches!(self, Self::Host(..))
@@ -193,17 +229,17 @@ impl Bytes<'_> {
     #[inline(always)]
     #[allow(clippy::useless_conversion, reason = "one of the sizes is that of the result")]
     pub fn get(&self, at: usize, size: usize) -> u64 {
-        by_size!(size, Word, Atomic => u64::from(match *self {
-            Self::Own(ref bytes) => bytemuck::pod_read_unaligned::<Word>(&bytes[at..at + size_of::<Word>()]),
+        by_size!(size, Word, Atomic => match *self {
+            Self::Own(ref bytes) => get::<Word>(bytes, at),
             // SAFETY: the word is aligned and within memory that `Allocation::pinned` was promised.
-            Self::Host(address, len) => unsafe { Atomic::from_ptr(Self::host(address, len, at)) }.load(Acquire),
-        }))
+            Self::Host(address, len) => unsafe { Atomic::from_ptr(Self::host(address, len, at)) }.load(Acquire).into(),
+        })
     }
 
     #[inline(always)]
     pub fn set(&mut self, at: usize, size: usize, value: u64) {
         by_size!(size, Word, Atomic => match *self {
-            Self::Own(ref mut bytes) => bytes[at..at + size_of::<Word>()].copy_from_slice(&(value as Word).to_le_bytes()),
+            Self::Own(ref mut bytes) => set::<Word>(bytes, at, value),
             // SAFETY: as in `get`.
             Self::Host(address, len) => unsafe { Atomic::from_ptr(Self::host(address, len, at)) }.store(value as Word, Release),
         })

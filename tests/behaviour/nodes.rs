@@ -159,7 +159,7 @@ fn a_consumer_sees_all_of_a_slow_producer_through_a_kernel_that_returns_early() 
             affine(1.0, -launch, &mut c);
             axpy(1.0, &c, &mut errors);
         }?)?;
-        for _ in 0..if it.device.is_gpu() { 10_000 } else { 3 } {
+        for _ in 0..if it.device.is_gpu() && !it.device.is_simulated() { 10_000 } else { 3 } {
             executable.launch()?;
         }
         assert_eq!(errors.to_vec()?, vec![0.0; n]);

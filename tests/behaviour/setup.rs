@@ -4,7 +4,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
 
 use cuda_graph::prelude::*;
-use cuda_graph::{Abilities, Result};
+use cuda_graph::{Abilities, Result, Simulation};
 
 pub struct Setup {
     pub device: Device,
@@ -12,11 +12,25 @@ pub struct Setup {
 }
 
 /// Runs `test` on [`Device::best`] under every schedule, with its own abilities and with the oldest ones. Where that is
-/// the CPU, it also runs with the blocks and nodes shuffled.
+/// the CPU, it also runs with the blocks and nodes shuffled. Where it is simulated, it runs on [`simulated_gpus`].
 pub fn each(test: impl Fn(&Setup) -> Result<()>) {
     let best = Device::best().unwrap();
+    if best.is_simulated() {
+        return each_of(simulated_gpus(7), test);
+    }
     let shuffled = (!best.is_gpu()).then(|| Device::cpu_shuffled(7));
     each_of([best.clone(), best.limited_to(Abilities::OLDEST)].into_iter().chain(shuffled), test);
+}
+
+/// A simulated H100, sm_86 and sm_75, whose orders are drawn from `seed`. They have few processors, so that small
+/// inputs reach every shape of plan, and between them the drivers that plans differ for.
+pub fn simulated_gpus(seed: u64) -> [Device; 3] {
+    let [mut ampere, mut turing] = [Abilities::OLDEST; 2];
+    (ampere.driver, ampere.compute, ampere.processors, ampere.shared_memory) = ((12, 8), (8, 6), 6, 99 << 10);
+    turing.processors = 3;
+    let mut simulation = Simulation::default();
+    simulation.seed = seed;
+    [Abilities::SMALL_H100, ampere, turing].map(|abilities| Device::simulated_with(abilities, simulation))
 }
 
 /// The same on the first GPU, which must exist.

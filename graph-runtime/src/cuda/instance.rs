@@ -68,7 +68,7 @@ impl Instance {
         &self.current.loaded
     }
 
-    pub fn graph(&self) -> sys::CUgraph {
+    pub fn graph(&self) -> Option<sys::CUgraph> {
         self.current.source.with_graph(DriverGraph::as_raw)
     }
 

@@ -165,7 +165,7 @@ impl Loaded {
             Task::Effect(Effect { kind: EffectKind::Recorded(recording), .. }) => recording.clone(),
             _ => return Ok(None),
         };
-        if !recording.is_for(gpu) {
+        if !recording.is_for(gpu)? {
             return Err(Error::invalid(
                 node.site,
                 "the work was captured in another context",

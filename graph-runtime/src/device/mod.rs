@@ -3,6 +3,8 @@
 mod abilities;
 mod closures;
 mod queue;
+#[cfg(feature = "simulator")]
+mod simulation;
 mod worker;
 
 use std::fmt;
@@ -12,7 +14,11 @@ pub use abilities::{Abilities, Feature};
 pub(crate) use closures::{catch_panic, outside_closures, refuse_in_closure, run_closure};
 use cudarc::driver::CudaStream;
 pub(crate) use queue::Queue;
+#[cfg(feature = "simulator")]
+pub use simulation::Simulation;
 pub(crate) use worker::Turn;
+#[cfg(feature = "simulator")]
+pub(crate) use worker::Worker;
 
 use crate::cuda::Gpu;
 use crate::{Error, Result};
@@ -30,7 +36,8 @@ pub struct Device {
 impl Device {
     /// The first GPU, or the CPU where there is no NVIDIA driver or GPU. A GPU that fails is an error.
     ///
-    /// The environment variable `CUDA_GRAPH_DEVICE`, set to `gpu` or `cpu`, overrides the choice.
+    /// The environment variable `CUDA_GRAPH_DEVICE`, set to `gpu`, `cpu` or `simulated`, overrides the choice. The last
+    /// needs the feature `simulator`, and gives a simulated H100 with 4 processors.
     pub fn best() -> Result<Self> {
         match std::env::var_os("CUDA_GRAPH_DEVICE").filter(|choice| !choice.is_empty()) {
             None => match Self::gpu(0) {
@@ -39,7 +46,16 @@ impl Device {
             },
             Some(choice) if choice == "gpu" => Self::gpu(0),
             Some(choice) if choice == "cpu" => Ok(Self::cpu()),
-            Some(choice) => Err(Error::Usage(format!("CUDA_GRAPH_DEVICE is {choice:?}; set it to `gpu` or `cpu`"))),
+            #[cfg(feature = "simulator")]
+            Some(choice) if choice == "simulated" => Ok(Self::simulated(Abilities::SMALL_H100)),
+            #[cfg(not(feature = "simulator"))]
+            Some(choice) if choice == "simulated" => Err(Error::Unsupported(
+                "CUDA_GRAPH_DEVICE is `simulated`, and this program was built without cuda-graph's feature `simulator`"
+                    .into(),
+            )),
+            Some(choice) => {
+                Err(Error::Usage(format!("CUDA_GRAPH_DEVICE is {choice:?}; set it to `gpu`, `cpu` or `simulated`")))
+            }
         }
     }
 
@@ -78,9 +94,14 @@ impl Device {
         Self { shuffle: Some(seed), ..Self::cpu() }
     }
 
-    /// Whether this is a GPU.
+    /// Whether this is a GPU, real or simulated.
     pub fn is_gpu(&self) -> bool {
         self.queue.gpu.is_some()
+    }
+
+    /// Whether this is a simulated GPU.
+    pub fn is_simulated(&self) -> bool {
+        self.queue.gpu.as_ref().is_some_and(|gpu| gpu.is_simulated())
     }
 
     /// The GPU's name, or `CPU`.

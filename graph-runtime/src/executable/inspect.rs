@@ -69,7 +69,7 @@ impl Executable {
         Ok(Profile::read(&logged, &logs.to_vec()?))
     }
 
-    /// The driver's graph, to inspect, or `None` on the CPU device and under [`Schedule::Eager`]. It is valid until
+    /// The driver's graph, to inspect, or `None` without a real GPU and under [`Schedule::Eager`]. It is valid until
     /// the executable is changed or dropped.
     pub fn driver_graph(&self) -> Option<cudarc::driver::sys::CUgraph> {
         self.runner().driver_graph()

@@ -79,7 +79,7 @@ impl Runner {
     }
 
     pub fn driver_graph(&self) -> Option<cudarc::driver::sys::CUgraph> {
-        if let Backend::Graph(instance) = &self.backend { Some(instance.graph()) } else { None }
+        if let Backend::Graph(instance) = &self.backend { instance.graph() } else { None }
     }
 
     /// Changes to another plan. On failure nothing has changed.

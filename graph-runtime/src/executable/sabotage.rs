@@ -9,10 +9,11 @@ impl Executable {
     /// Plans the graph again, less the barrier of this number. Returns `false` if there are not that many.
     #[doc(hidden)]
     pub fn remove_barrier(&mut self, mut number: usize) -> Result<bool> {
-        assert!(!self.device.is_gpu(), "only the CPU device runs such a plan with no data race");
+        assert!(!self.device.is_gpu() || self.device.is_simulated(), "such a plan has a data race on a real GPU");
         let mut plan = Plan::new(&self.graph.checked, self.schedule, self.device.abilities());
         let is_removed = from_nodes(&mut plan.root, &mut number);
-        self.runner = Some(Runner::new(Prepared::of(plan, &self.device)?, &self.bindings, &self.device, None)?);
+        let prepared = Prepared::of(plan, &self.device)?;
+        self.runner = Some(Runner::new(prepared, &self.bindings, &self.device, self.shared.as_ref())?);
         Ok(is_removed)
     }
 }

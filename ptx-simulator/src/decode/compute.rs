@@ -62,7 +62,11 @@ impl Decoder<'_> {
     fn unpack(&mut self, parts: &[Operand], whole: &Operand, ty: Type) -> Option<()> {
         let (whole, bits) = (self.source(whole, ty)?, Integer::of(ty)?.bits.checked_div(parts.len() as u32)?);
         for (part, at) in parts.iter().zip(0..).filter(|(part, _)| **part != Operand::Sink) {
-            self.compute(self.target(part)?, &[whole], lanewise(move |[a, ..]| a >> (at * bits) & u64::MAX >> (64 - bits)));
+            self.compute(
+                self.target(part)?,
+                &[whole],
+                lanewise(move |[a, ..]| a >> (at * bits) & u64::MAX >> (64 - bits)),
+            );
         }
         Some(())
     }
@@ -94,7 +98,15 @@ impl Decoder<'_> {
         // The result that replaces the third operand comes last.
         results.sort_by_key(|&(to, _)| matches!(inputs[1], Source::Register(it) if it == to));
         for (to, flip) in results.into_iter().filter(|&(to, _)| to != SINK) {
-            let combine = move |a: u64, b: u64| if is_and { a & b } else if is_or { a | b } else { a ^ b };
+            let combine = move |a: u64, b: u64| {
+                if is_and {
+                    a & b
+                } else if is_or {
+                    a | b
+                } else {
+                    a ^ b
+                }
+            };
             self.compute(to, &inputs, lanewise(move |[a, b, ..]| (combine(a ^ flip, b) & 1).wrapping_neg() & truth));
         }
         Some(())

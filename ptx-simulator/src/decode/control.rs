@@ -50,7 +50,12 @@ impl Decoder<'_> {
         };
         let (first, waits) = (*sources.first()?, !operation.has(Modifier::Arrive));
         self.push(match operation.has(Modifier::Warp) {
-            true => Action::Collective(Collective { members: first, value: Source::ZERO, to: SINK, exchange: Exchange::Sync }),
+            true => Action::Collective(Collective {
+                members: first,
+                value: Source::ZERO,
+                to: SINK,
+                exchange: Exchange::Sync,
+            }),
             false => Action::Barrier(Barrier { number: first, threads: sources.get(1).copied(), waits, vote }),
         });
         Some(())
@@ -58,7 +63,8 @@ impl Decoder<'_> {
 
     pub(super) fn collective(&mut self, instruction: &Instruction) -> Option<()> {
         let (operation, [to, in_range]) = (&instruction.operation, self.targets(&instruction.operands[0])?);
-        let sources: Vec<_> = instruction.sources().iter().map(|it| self.source(it, Type::B32)).collect::<Option<_>>()?;
+        let sources: Vec<_> =
+            instruction.sources().iter().map(|it| self.source(it, Type::B32)).collect::<Option<_>>()?;
         let exchange = match operation.opcode {
             Opcode::Shfl => {
                 let mode = operation.modifiers().find_map(|modifier| match modifier {

@@ -26,12 +26,26 @@ pub(super) struct Decoder<'a> {
     temporaries: std::ops::Range<Register>,
 }
 
-pub(super) fn decode(function: &ptx_ir::Function, frame: &FrameLayout, layout: &Layout, constants: &mut IndexSet<u64>) -> Function {
+pub(super) fn decode(
+    function: &ptx_ir::Function,
+    frame: &FrameLayout,
+    layout: &Layout,
+    constants: &mut IndexSet<u64>,
+) -> Function {
     let body = &function.body;
     let pinned = function.parameters.iter().chain(&function.results).flat_map(Operand::registers);
     let (rows, registers) = slots::assign(body, pinned, TEMPORARIES.end);
-    let mut decoder =
-        Decoder { body, frame, layout, constants, rows, ops: Vec::new(), guard: None, line: 0, temporaries: TEMPORARIES };
+    let mut decoder = Decoder {
+        body,
+        frame,
+        layout,
+        constants,
+        rows,
+        ops: Vec::new(),
+        guard: None,
+        line: 0,
+        temporaries: TEMPORARIES,
+    };
     let mut labels = vec![0; body.labels as usize];
     for statement in &body.statements {
         match statement {
@@ -117,7 +131,9 @@ impl Decoder<'_> {
     pub fn place(&self, operand: &Operand) -> Option<Place> {
         match operand {
             Operand::Variable(id) => Some(self.frame.places[id.0 as usize]),
-            Operand::Symbol(name) => self.layout.symbols.get(name).map(|&(space, address)| Place::Fixed(space, address)),
+            Operand::Symbol(name) => {
+                self.layout.symbols.get(name).map(|&(space, address)| Place::Fixed(space, address))
+            }
             _ => None,
         }
     }

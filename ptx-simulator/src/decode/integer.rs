@@ -163,7 +163,8 @@ fn bitwise(operation: &Operation, ty: Integer) -> Option<Compute> {
 }
 
 fn dot_product(operation: &Operation) -> Option<Compute> {
-    let (count, skipped) = (if operation.opcode == Opcode::Dp4a { 4 } else { 2 }, 2 * u32::from(operation.has(Modifier::Hi)));
+    let (count, skipped) =
+        (if operation.opcode == Opcode::Dp4a { 4 } else { 2 }, 2 * u32::from(operation.has(Modifier::Hi)));
     let [left, right] = [operation.types().next()?.resized(32 / count), operation.ty()?.resized(8)].map(Integer::of);
     let (left, right) = left.zip(right)?;
     Some(lanewise(move |[a, b, c, _]| {

@@ -105,12 +105,19 @@ impl Layout {
             for datum in values {
                 let value = match *datum {
                     Datum::Number(ref number) => literal(number, variable.ty),
-                    Datum::Address { ref symbol, offset, is_generic, byte } => self.symbols.get(symbol).map(|&(space, at)| {
-                        let address = at.wrapping_add_signed(offset).wrapping_add(if is_generic { space.window() } else { 0 });
-                        address.unbounded_shr(8 * byte.unwrap_or(0))
-                    }),
+                    Datum::Address { ref symbol, offset, is_generic, byte } => {
+                        self.symbols.get(symbol).map(|&(space, at)| {
+                            let address = at.wrapping_add_signed(offset).wrapping_add(if is_generic {
+                                space.window()
+                            } else {
+                                0
+                            });
+                            address.unbounded_shr(8 * byte.unwrap_or(0))
+                        })
+                    }
                 };
-                let value = value.ok_or_else(|| Refusal::InvalidPtx(format!("`{name}` has a value that is no constant")))?;
+                let value =
+                    value.ok_or_else(|| Refusal::InvalidPtx(format!("`{name}` has a value that is no constant")))?;
                 bytes.extend(&u128::from(value).to_le_bytes()[..size]);
             }
             bytes.resize(variable.size() as usize, 0);

@@ -23,7 +23,11 @@ fn strength(operation: &Operation) -> Strength {
     let has = |modifier| operation.has(modifier);
     let [acquires, releases] = [Modifier::Acquire, Modifier::Release].map(|it| has(it) || has(Modifier::AcqRel));
     match () {
-        () if acquires || releases || has(Modifier::Relaxed) || matches!(operation.opcode, Opcode::Atom | Opcode::Red) => {
+        () if acquires
+            || releases
+            || has(Modifier::Relaxed)
+            || matches!(operation.opcode, Opcode::Atom | Opcode::Red) =>
+        {
             Strength::Atomic { acquires, releases, is_for_block: has(Modifier::Cta) || has(Modifier::Cluster) }
         }
         () if has(Modifier::Volatile) => Strength::Volatile,
@@ -38,7 +42,9 @@ pub(super) fn update(operation: &Operation) -> Option<Update> {
     let mask = integer.mask;
     operation.modifiers().find_map(|modifier| -> Option<Update> {
         Some(match (modifier, ty) {
-            (Modifier::Add, Type::F64) => Box::new(|a, [b, _], _| double(f64::from_bits(a) + f64::from_bits(b), &[a, b])),
+            (Modifier::Add, Type::F64) => {
+                Box::new(|a, [b, _], _| double(f64::from_bits(a) + f64::from_bits(b), &[a, b]))
+            }
             (Modifier::Add, Type::F32) => Box::new(|a, [b, _], space| {
                 let (format, flushes) = (Format::F32, space == Space::Global);
                 let [a, b] = [a, b].map(|bits| format.value(format.flush(bits, flushes)));
@@ -66,10 +72,14 @@ impl Decoder<'_> {
         let Operand::Address(base, offset) = operand else { return None };
         let (space, offset) = (named.map(space), offset.cast_unsigned());
         Some(match self.place(base) {
-            Some(Place::Frame(at)) => {
-                Address { space: space.or(Some(Space::Local)), base: Base::Frame, offset: offset.wrapping_add(at.into()) }
+            Some(Place::Frame(at)) => Address {
+                space: space.or(Some(Space::Local)),
+                base: Base::Frame,
+                offset: offset.wrapping_add(at.into()),
+            },
+            Some(Place::Fixed(own, at)) => {
+                Address { space: space.or(Some(own)), base: Base::Wide(self.constant(at)), offset }
             }
-            Some(Place::Fixed(own, at)) => Address { space: space.or(Some(own)), base: Base::Wide(self.constant(at)), offset },
             None if base.register().is_some_and(|it| it.bits() == 32) => {
                 Address { space, base: Base::Narrow(self.source(base, Type::U32)?), offset }
             }
@@ -105,14 +115,17 @@ impl Decoder<'_> {
 
     pub(super) fn copy(&mut self, Instruction { operation, operands, .. }: &Instruction) -> Option<()> {
         let has = |modifier| operation.has(modifier);
-        let spaces = operation.qualifiers().filter_map(|it| if let Qualifier::Space(it) = it { Some(space(it)) } else { None });
+        let spaces =
+            operation.qualifiers().filter_map(|it| if let Qualifier::Space(it) = it { Some(space(it)) } else { None });
         let operands = &operands[..operands.len().checked_sub(has(Modifier::CacheHint).into())?];
         let action = match operands {
             // A hint to the cache cannot fault.
             _ if has(Modifier::Prefetch) => return Some(()),
             [] if has(Modifier::WaitAll) => Async::Wait(None),
             [] if has(Modifier::CommitGroup) && !has(Modifier::Bulk) => Async::Commit,
-            &[Operand::Integer(newest)] if has(Modifier::WaitGroup) && !has(Modifier::Bulk) => Async::Wait(Some(newest as u32)),
+            &[Operand::Integer(newest)] if has(Modifier::WaitGroup) && !has(Modifier::Bulk) => {
+                Async::Wait(Some(newest as u32))
+            }
             [to, from, bytes, rest @ ..] if spaces.eq([Space::Shared, Space::Global]) => {
                 let (shared, bytes) = (Some(ptx_ir::Space::Shared), self.source(bytes, Type::U32)?);
                 let (read, mbarrier) = match rest {
@@ -143,7 +156,9 @@ impl Decoder<'_> {
                 let (bytes, count) = if has(Modifier::ExpectTx) { (number, one) } else { (Source::ZERO, number) };
                 Async::Arrive { mbarrier, bytes, count, phase: self.target(&operands[0])? }
             }
-            () if has(Modifier::ExpectTx) => Async::Arrive { mbarrier, bytes: number, count: Source::ZERO, phase: SINK },
+            () if has(Modifier::ExpectTx) => {
+                Async::Arrive { mbarrier, bytes: number, count: Source::ZERO, phase: SINK }
+            }
             () => return None,
         };
         self.push(Action::Async(Box::new(action)));

@@ -17,7 +17,7 @@ use indexmap::IndexSet;
 use layout::Layout;
 use ptx_ir::{Directive, Linkage, Module};
 
-use crate::code::{Action, Compute, Function, LANES, Lanes, Source, each};
+use crate::code::{Action, Compute, Function, LANES, Source, for_each};
 use crate::memory::CODE;
 use crate::{Kernel, Refusal};
 
@@ -60,7 +60,12 @@ impl Kernel {
 }
 
 /// The most stack that a call of function `at` takes, if the calls below it are direct and have no cycle.
-fn stack_bound(functions: &[Function], constants: &IndexSet<u64>, at: usize, known: &mut [Option<Option<u32>>]) -> Option<u32> {
+fn stack_bound(
+    functions: &[Function],
+    constants: &IndexSet<u64>,
+    at: usize,
+    known: &mut [Option<Option<u32>>],
+) -> Option<u32> {
     if let Some(bound) = known[at] {
         return bound;
     }
@@ -77,8 +82,7 @@ fn stack_bound(functions: &[Function], constants: &IndexSet<u64>, at: usize, kno
 
 /// Applies `compute` to the operands of each lane.
 fn lanewise(compute: impl Fn([u64; 4]) -> u64 + Send + Sync + 'static) -> Compute {
-    Box::new(move |[a, b, c, d], lanes, result| match lanes {
-        Lanes::MAX => (0..LANES).for_each(|at| result[at] = compute([a[at], b[at], c[at], d[at]])),
-        _ => each(lanes).for_each(|at| result[at] = compute([a[at], b[at], c[at], d[at]])),
+    Box::new(move |[a, b, c, d], lanes, result| {
+        for_each(lanes, |at| result[at] = compute([a[at], b[at], c[at], d[at]]))
     })
 }

@@ -43,7 +43,9 @@ pub(super) fn arithmetic(operation: &Operation) -> Option<Compute> {
         (Opcode::Add, Type::F32) if is_plain => lanewise(move |[a, b, ..]| bits(single(a) + single(b))),
         (Opcode::Sub, Type::F32) if is_plain => lanewise(move |[a, b, ..]| bits(single(a) - single(b))),
         (Opcode::Mul, Type::F32) if is_plain => lanewise(move |[a, b, ..]| bits(single(a) * single(b))),
-        (Opcode::Fma, Type::F32) if is_plain => lanewise(move |[a, b, c, _]| bits(single(a).mul_add(single(b), single(c)))),
+        (Opcode::Fma, Type::F32) if is_plain => {
+            lanewise(move |[a, b, c, _]| bits(single(a).mul_add(single(b), single(c))))
+        }
         _ => {
             let (exact, rounding) = (exact(operation)?, Rounding::of(operation));
             let (flushes, saturates) = (operation.has(Modifier::Ftz), operation.has(Modifier::Sat));
@@ -105,7 +107,9 @@ fn of_doubles(operation: &Operation) -> Option<Compute> {
         Opcode::Sub => lanewise(move |[a, b, ..]| double(real(a) - real(b), &[a, b])),
         Opcode::Mul => lanewise(move |[a, b, ..]| double(real(a) * real(b), &[a, b])),
         Opcode::Div => lanewise(move |[a, b, ..]| double(real(a) / real(b), &[a, b])),
-        Opcode::Fma | Opcode::Mad => lanewise(move |[a, b, c, _]| double(real(a).mul_add(real(b), real(c)), &[a, b, c])),
+        Opcode::Fma | Opcode::Mad => {
+            lanewise(move |[a, b, c, _]| double(real(a).mul_add(real(b), real(c)), &[a, b, c]))
+        }
         Opcode::Min => lanewise(move |[a, b, ..]| double(least(real(a), real(b)), &[a, b])),
         Opcode::Max => lanewise(move |[a, b, ..]| double(-least(-real(a), -real(b)), &[a, b])),
         Opcode::Neg => lanewise(move |[a, ..]| double(-real(a), &[a])),
@@ -154,12 +158,15 @@ pub(super) fn conversion(operation: &Operation) -> Option<Compute> {
             to.round(saturate(value, saturates), rounding)
         }),
         (Some(format), Some(from)) => {
-            let integral = [Modifier::Rni, Modifier::Rzi, Modifier::Rmi, Modifier::Rpi].iter().any(|&it| operation.has(it));
+            let integral =
+                [Modifier::Rni, Modifier::Rzi, Modifier::Rmi, Modifier::Rpi].iter().any(|&it| operation.has(it));
             let keeps_payload = format == Format::F64 || from == Format::F64;
             let one = move |bits| match saturate(from.value(flush(from, bits)), saturates) {
                 value if value.is_nan() && keeps_payload => from.carry_nan(bits, format),
                 value if value.is_nan() && (from, format) == (Format::BF16, Format::F32) => (bits & 0xffff) << 16,
-                value => flush(format, format.round(if integral { rounding.to_integer(value) } else { value }, rounding)),
+                value => {
+                    flush(format, format.round(if integral { rounding.to_integer(value) } else { value }, rounding))
+                }
             };
             let is_pair = format.bits < to.bits();
             lanewise(move |[a, b, ..]| if is_pair { one(a) << 16 | one(b) } else { one(a) })

@@ -16,7 +16,11 @@ struct Life {
 }
 
 /// The row of each register, from `first` on, and the number of rows with those.
-pub(super) fn assign(body: &Body, pinned: impl Iterator<Item = Reg>, first: Register) -> (RegisterMap<Register>, Register) {
+pub(super) fn assign(
+    body: &Body,
+    pinned: impl Iterator<Item = Reg>,
+    first: Register,
+) -> (RegisterMap<Register>, Register) {
     let (mut lives, mut region) = (RegisterMap::new(&body.registers, None::<Life>), 0);
     let (mut rows, mut count) = (RegisterMap::new(&body.registers, Register::MAX), first);
     let mut fresh = || {

@@ -29,9 +29,10 @@ impl Order {
     }
 }
 
-/// An operation, a block of it, and a warp of that or [`WHOLE_BLOCK`].
+/// An operation, a block of it, and a warp of that or one of the two below.
 type Key = (u64, u64, u8);
 const WHOLE_BLOCK: u8 = u8::MAX;
+const READS_OF_BLOCK: u8 = u8::MAX - 1;
 
 /// The newest epoch that is known of some blocks and warps, sorted by key. Clones share it.
 #[derive(Clone, Default)]
@@ -45,6 +46,18 @@ impl Clock {
     pub(super) fn of(actor: Actor, block_epoch: u64, warp_epoch: u64) -> Self {
         let [warp, block] = keys(actor);
         Self(Some(Arc::new([(warp, warp_epoch), (block, block_epoch)])))
+    }
+
+    pub(super) fn of_reads(Actor { operation, block, .. }: Actor, epoch: u64) -> Self {
+        Self(Some(Arc::new([((operation.number, block, READS_OF_BLOCK), epoch)])))
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_none()
+    }
+
+    pub(super) fn knows_reads(&self, Actor { operation, block, .. }: Actor, epoch: u64) -> bool {
+        self.reaches((operation.number, block, READS_OF_BLOCK), epoch)
     }
 
     fn reaches(&self, key: Key, epoch: u64) -> bool {

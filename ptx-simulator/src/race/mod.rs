@@ -9,6 +9,10 @@
 //! - its epoch is older than the last barrier of the warp or block that both are in; or
 //! - the warp has learnt of its epoch from an acquire or a counted barrier: see [`Clock`].
 //!
+//! One thing is allowed that PTX's memory model leaves open. A load has its value by the next barrier of its block, so
+//! no later store can reach it. A relaxed store after that barrier therefore orders the block's earlier *reads* before
+//! whatever follows a load that sees it. A barrier across the grid needs no more where it publishes no writes.
+//!
 //! Every approximation here can only miss a race. A word remembers three accesses, a whole warp learns what one of its
 //! lanes acquires, and a very long run forgets its past from time to time.
 
@@ -52,6 +56,8 @@ impl Actor {
 #[derive(Clone)]
 pub(crate) struct Release {
     clock: Clock,
+    /// What even a relaxed load learns.
+    reads: Clock,
     /// The operation and block that made it.
     origin: (u64, u64),
     is_for_block: bool,
@@ -100,7 +106,11 @@ impl History {
         });
         self.operations += 1;
         self.strands[strand] = self.operations;
-        Operation { number: self.operations, strand: strand as u32, name: self.names.insert_full(name.clone()).0 as u32 }
+        Operation {
+            number: self.operations,
+            strand: strand as u32,
+            name: self.names.insert_full(name.clone()).0 as u32,
+        }
     }
 }
 
@@ -121,7 +131,15 @@ pub(crate) struct Observer {
 
 impl Observer {
     pub fn new(actor: Actor) -> Self {
-        Self { actor, epoch: 0, warp_synced: 0, block_synced: 0, clock: Clock::default(), seen: Vec::new(), fenced: None }
+        Self {
+            actor,
+            epoch: 0,
+            warp_synced: 0,
+            block_synced: 0,
+            clock: Clock::default(),
+            seen: Vec::new(),
+            fenced: None,
+        }
     }
 
     /// The copy engine of the same block.
@@ -166,7 +184,7 @@ impl Observer {
     }
 
     fn release(&mut self, history: &History, is_for_block: bool) -> Release {
-        Release { clock: self.publish(history), origin: self.block(), is_for_block }
+        Release { clock: self.publish(history), reads: Clock::default(), origin: self.block(), is_for_block }
     }
 
     fn acquire(&mut self, release: &Release, is_for_block: bool) {
@@ -180,7 +198,7 @@ impl Observer {
         self.fenced = Some(self.release(history, is_for_block));
     }
 
-    /// Whether a relaxed access would neither see nor publish a release.
+    /// Whether a relaxed load or update would neither see nor publish a release.
     pub fn has_nothing_to_pass_on(&self, history: &History) -> bool {
         self.fenced.is_none() && history.releases.is_empty()
     }
@@ -188,7 +206,8 @@ impl Observer {
     /// Notes an atomic read of `location`.
     pub fn read(&mut self, history: &History, location: Location, acquires: bool, is_for_block: bool) {
         let Some(release) = history.releases.get(&location) else { return };
-        if acquires {
+        self.learn(&release.reads);
+        if acquires || release.clock.is_empty() {
             return self.acquire(release, is_for_block);
         }
         let is_like = |it: &&mut Release| it.is_for_block == release.is_for_block && it.origin == release.origin;
@@ -201,6 +220,11 @@ impl Observer {
     /// Notes an atomic write of `location`. One that `updates` it keeps what earlier writes released there.
     pub fn write(&mut self, history: &mut History, location: Location, updates: bool, release: Option<bool>) {
         let own = release.map(|is_for_block| self.release(history, is_for_block)).or_else(|| self.fenced.clone());
+        if own.is_none() && !updates && self.block_synced > 0 {
+            let (clock, reads) = (Clock::default(), Clock::of_reads(self.actor, self.block_synced));
+            history.releases.insert(location, Release { clock, reads, origin: self.block(), is_for_block: false });
+            return;
+        }
         let earlier = if history.releases.is_empty() { None } else { history.releases.remove(&location) };
         let release = match (own, earlier.filter(|_| updates)) {
             (Some(own), Some(earlier)) => Some(Release {

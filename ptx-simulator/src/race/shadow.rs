@@ -98,6 +98,8 @@ enum Distance {
     /// Barriers or releases order it.
     Ordered,
     Lanes,
+    /// In another block, whose reads are known to have been made.
+    ReadsOrdered,
     Warps,
     Blocks,
     Operations,
@@ -140,6 +142,7 @@ impl<'a> Checker<'a> {
             () if waited => return Distance::BeforeWait,
             () if other.warp == Actor::ENGINE => return Distance::Operations,
             () if other.operation.number != own.operation.number => (Distance::Operations, 0),
+            () if other.block != own.block && clock.knows_reads(other, epoch) => (Distance::ReadsOrdered, 0),
             () if other.block != own.block => (Distance::Blocks, 0),
             () if other.warp != own.warp => (Distance::Warps, *block_synced),
             () => (Distance::Lanes, *warp_synced),
@@ -164,6 +167,8 @@ impl<'a> Checker<'a> {
             Distance::BeforeWait => Distance::BeforeWait,
             _ if earlier.used() == Use::NonCoherentRead => Distance::NonCoherent,
             Distance::Lanes if earlier.lane() == lane => Distance::Ordered,
+            Distance::ReadsOrdered if earlier.used().writes() => Distance::Blocks,
+            Distance::ReadsOrdered => Distance::Ordered,
             distance => distance,
         }
     }

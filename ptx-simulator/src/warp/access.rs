@@ -2,11 +2,13 @@
 
 use super::call::Stack;
 use super::{Flow, Path, Registers, Turn};
-use crate::code::{Access, Address, Base, Lanes, Register, Row, Source, Strength, Update, each, first, select};
+use crate::Allocation;
+use crate::code::{
+    Access, Address, Base, Lanes, Register, Row, Source, Strength, Update, each, first, for_each, select,
+};
 use crate::memory::{Bytes, Memory, Space, Window};
 use crate::race::{Checker, Use};
 use crate::report::{Checked, Kind, fault};
-use crate::Allocation;
 
 /// How many atomic reads a warp remembers, to tell a polling loop from one that makes progress.
 const POLLS: usize = 64;
@@ -77,21 +79,38 @@ impl Access {
 }
 
 impl<'k> Turn<'_, 'k> {
-    pub(super) fn addresses(&self, path: Path, address: &Address) -> Checked<Row> {
-        let (base, kept) = match address.base {
-            Base::Wide(source) => (self.operand(path, source, 64, "the address")?, u64::MAX),
-            Base::Narrow(source) => (self.operand(path, source, 32, "the address")?, u32::MAX.into()),
-            Base::Frame => ([Space::Local.start() + u64::from(self.warp.frames[path.frame].base); _], u64::MAX),
+    /// Puts the address of each lane in `addresses`.
+    #[inline(always)]
+    fn locate(&self, path: Path, address: &Address, addresses: &mut Row) -> Checked {
+        let frame = &self.warp.frames[path.frame];
+        let (source, bits, offset) = match address.base {
+            Base::Wide(source) => (source, 64, address.offset),
+            Base::Narrow(source) => (source, 32, address.offset),
+            Base::Frame => {
+                (Source::ZERO, 64, address.offset.wrapping_add(Space::Local.start() + u64::from(frame.base)))
+            }
         };
-        Ok(base.map(|base| base.wrapping_add(address.offset) & kept))
+        let bases = frame.registers.defined(source, &self.kernel.constants, (path.lanes, bits), "the address")?;
+        for_each(path.lanes, |lane| addresses[lane] = bases[lane].wrapping_add(offset) & u64::MAX >> (64 - bits));
+        Ok(())
+    }
+
+    pub(super) fn addresses(&self, path: Path, address: &Address) -> Checked<Row> {
+        let mut addresses = [0; _];
+        self.locate(path, address, &mut addresses).map(|()| addresses)
     }
 
     pub(super) fn spaces(&mut self, path: Path) -> Spaces<'_> {
         let local = (&mut self.warp.stack, self.warp.frames[path.frame].top);
-        Spaces { global: &mut self.machine.memory, shared: &mut self.block.shared, local, arguments: &mut self.grid.arguments }
+        Spaces {
+            global: &mut self.machine.memory,
+            shared: &mut self.block.shared,
+            local,
+            arguments: &mut self.grid.arguments,
+        }
     }
 
-    /// Checks an access of `count` elements, and lets `transfer` make it. Returns its addresses.
+    /// Checks an access of `count` elements, and lets `transfer` make it. Leaves its `addresses`.
     ///
     /// `stored` is the value of a volatile store, which is no race where it changes nothing.
     #[inline(always)]
@@ -100,21 +119,36 @@ impl<'k> Turn<'_, 'k> {
         path: Path,
         (access, count, writes): (&Access, usize, bool),
         stored: Option<&Row>,
+        addresses: &mut Row,
         mut transfer: impl FnMut(Group) -> Checked,
-    ) -> Checked<Row> {
-        let (addresses, size) = (self.addresses(path, &access.address)?, access.size * count);
+    ) -> Checked {
+        self.locate(path, &access.address, addresses)?;
+        let (addresses, size) = (&*addresses, access.size * count);
         let (warp, grid, machine) = (&mut *self.warp, &mut *self.grid, &mut *self.machine);
-        let frame = &mut warp.frames[path.frame];
+        let (frame, checks_races) = (&mut warp.frames[path.frame], machine.looks_for_races());
         let known = grid.prerequisite.as_ref().filter(|_| warp.has_waited).unwrap_or(&grid.at_start);
         let local = (&mut warp.stack, frame.top);
-        let mut spaces =
-            Spaces { global: &mut machine.memory, shared: &mut self.block.shared, local, arguments: &mut grid.arguments };
+        let mut spaces = Spaces {
+            global: &mut machine.memory,
+            shared: &mut self.block.shared,
+            local,
+            arguments: &mut grid.arguments,
+        };
         let mut left = path.lanes;
         while left != 0 {
             let mut window = spaces.find(access.address.space, addresses[first(left)], size as u64, first(left))?;
-            let lanes = select(left, |lane| window.holds(addresses[lane], size as u64));
-            let misaligned = select(lanes, |lane| addresses[lane] & (size as u64 - 1) != 0);
-            if misaligned != 0 {
+            // Mostly all lanes are inside and aligned, which shows in the bits that any of them has.
+            let (last, mut outside, mut low) = (window.start + window.len - size as u64, 0, 0);
+            for_each(left, |lane| {
+                outside |= addresses[lane].wrapping_sub(window.start) | last.wrapping_sub(addresses[lane]);
+                low |= addresses[lane];
+            });
+            let lanes =
+                if outside >> 63 == 0 { left } else { select(left, |it| window.holds(addresses[it], size as u64)) };
+            let is_misaligned = |address: u64| address & (size as u64 - 1) != 0;
+            if is_misaligned(low)
+                && let misaligned @ 1.. = select(lanes, |lane| is_misaligned(addresses[lane]))
+            {
                 let (lane, space) = (first(misaligned), window.space);
                 let offset = addresses[lane] - window.start;
                 return fault(Kind::Misaligned, lane, format!("{size} bytes are at offset {offset} of {space} memory"));
@@ -122,7 +156,7 @@ impl<'k> Turn<'_, 'k> {
             if writes && window.space == Space::Parameter {
                 return fault(Kind::WrongSpace, first(lanes), "a kernel's parameters cannot be written");
             }
-            if let Some(shadow) = window.shadow.take().filter(|_| machine.checks_races) {
+            if let Some(shadow) = window.shadow.take().filter(|_| checks_races) {
                 let (orders, used) = ([&grid.at_start, known], access.used(window.space, writes));
                 let mut checker = Checker::new(&mut machine.history, &mut warp.observer, orders, self.line, used);
                 let mut last = [u64::MAX; 2];
@@ -146,25 +180,34 @@ impl<'k> Turn<'_, 'k> {
             }
             // The host may change its memory at any time.
             warp.has_effect |= window.bytes.is_host();
-            transfer(Group { lanes, window: &mut window, addresses: &addresses, registers: &mut frame.registers })?;
+            transfer(Group { lanes, window: &mut window, addresses, registers: &mut frame.registers })?;
             left &= !lanes;
         }
-        Ok(addresses)
+        Ok(())
     }
 
     pub(super) fn load(&mut self, path: Path, to: &[Register], is_signed: bool, access: &Access) -> Checked<Flow> {
-        let (size, mut is_host) = (access.size, false);
-        let unused = if is_signed { 64 - 8 * size } else { 0 };
-        let addresses = self.access(path, (access, to.len(), false), None, |Group { lanes, window, addresses, registers }| {
-            is_host |= window.bytes.is_host();
-            for (element, &register) in to.iter().enumerate() {
-                registers.set(register, lanes, |lane| {
-                    let value = window.bytes.get(window.offset(addresses[lane], lane) + element * size, size);
-                    ((value << unused).cast_signed() >> unused).cast_unsigned()
-                });
-            }
-            Ok(())
-        })?;
+        let (size, mut is_host, mut addresses) = (access.size, false, [0; _]);
+        let unused = 64 - 8 * size;
+        self.access(
+            path,
+            (access, to.len(), false),
+            None,
+            &mut addresses,
+            |Group { lanes, window, addresses, registers }| {
+                is_host |= window.bytes.is_host();
+                for (element, &register) in to.iter().enumerate() {
+                    let row = registers.define(register, lanes);
+                    window.gather(lanes, addresses, element, size, row);
+                    if is_signed {
+                        for_each(lanes, |lane| {
+                            row[lane] = ((row[lane] << unused).cast_signed() >> unused).cast_unsigned()
+                        });
+                    }
+                }
+                Ok(())
+            },
+        )?;
         if matches!(access.strength, Strength::Weak | Strength::NonCoherent) {
             return Ok(Flow::Next);
         }
@@ -178,20 +221,17 @@ impl<'k> Turn<'_, 'k> {
 
     pub(super) fn store(&mut self, path: Path, from: &[Source], access: &Access) -> Checked {
         let (size, constants) = (access.size, &self.kernel.constants);
-        let stored = (access.strength == Strength::Volatile && from.len() == 1).then(|| {
-            self.registers(path).row(from[0], constants).map(|value| value & u64::MAX >> (64 - 8 * size))
-        });
-        let mut is_private = true;
-        let addresses = self.access(path, (access, from.len(), true), stored.as_ref(), |group| {
+        let stored = (access.strength == Strength::Volatile && from.len() == 1)
+            .then(|| self.registers(path).row(from[0], constants).map(|value| value & u64::MAX >> (64 - 8 * size)));
+        let (mut is_private, mut addresses) = (true, [0; _]);
+        self.access(path, (access, from.len(), true), stored.as_ref(), &mut addresses, |group| {
             let Group { lanes, window, addresses, registers } = group;
             is_private &= window.space == Space::Local;
             for (element, &source) in from.iter().enumerate() {
                 // Padding and the payloads of empty variants go to the stack.
                 let checked = if window.space == Space::Local { 0 } else { lanes };
                 let row = registers.defined(source, constants, (checked, 8 * size), "the value")?;
-                for lane in each(lanes) {
-                    window.bytes.set(window.offset(addresses[lane], lane) + element * size, size, row[lane]);
-                }
+                window.scatter(lanes, addresses, element, size, row);
             }
             Ok(())
         })?;
@@ -202,11 +242,18 @@ impl<'k> Turn<'_, 'k> {
         Ok(())
     }
 
-    pub(super) fn update(&mut self, path: Path, to: Register, from: [Source; 2], update: &Update, access: &Access) -> Checked<Flow> {
-        let (size, mut changes) = (access.size, false);
+    pub(super) fn update(
+        &mut self,
+        path: Path,
+        to: Register,
+        from: [Source; 2],
+        update: &Update,
+        access: &Access,
+    ) -> Checked<Flow> {
+        let (size, mut changes, mut addresses) = (access.size, false, [0; _]);
         let operand = |at: usize| self.operand(path, from[at], 8 * size, "the value");
         let operands = [operand(0)?, operand(1)?];
-        let addresses = self.access(path, (access, 1, true), None, |Group { lanes, window, addresses, registers }| {
+        self.access(path, (access, 1, true), None, &mut addresses, |Group { lanes, window, addresses, registers }| {
             if window.space == Space::Local {
                 return fault(Kind::WrongSpace, first(lanes), "an atomic needs global or shared memory, and has local");
             }
@@ -214,7 +261,11 @@ impl<'k> Turn<'_, 'k> {
             for lane in each(lanes) {
                 let offset = window.offset(addresses[lane], lane);
                 olds[lane] = window.bytes.get(offset, size);
-                window.bytes.set(offset, size, update(olds[lane], operands.each_ref().map(|it| it[lane]), window.space));
+                window.bytes.set(
+                    offset,
+                    size,
+                    update(olds[lane], operands.each_ref().map(|it| it[lane]), window.space),
+                );
                 changes |= window.bytes.get(offset, size) != olds[lane];
             }
             Ok(())
@@ -226,13 +277,15 @@ impl<'k> Turn<'_, 'k> {
 
     /// Acquires and releases what an atomic or volatile access does.
     fn synchronize(&mut self, path: Path, access: &Access, addresses: &Row, [reads, writes]: [bool; 2]) {
+        let checks_races = self.machine.looks_for_races();
         let (observer, history) = (&mut self.warp.observer, &mut self.machine.history);
         let (acquires, releases, is_for_block) = match access.strength {
-            _ if !self.machine.checks_races => return,
+            _ if !checks_races => return,
             Strength::Atomic { acquires, releases, is_for_block } => (acquires, releases, is_for_block),
+            _ if access.address.space == Some(Space::Shared) => return,
             _ => (false, false, false),
         };
-        if !releases && observer.has_nothing_to_pass_on(history) {
+        if !releases && reads && observer.has_nothing_to_pass_on(history) {
             return;
         }
         for lane in each(path.lanes) {

@@ -26,7 +26,13 @@ pub(super) struct Frame {
 }
 
 impl Frame {
-    pub fn new(kernel: &Kernel, function: usize, lanes: Lanes, caller: Option<(&Self, Path)>, machine: &mut Machine) -> Self {
+    pub fn new(
+        kernel: &Kernel,
+        function: usize,
+        lanes: Lanes,
+        caller: Option<(&Self, Path)>,
+        machine: &mut Machine,
+    ) -> Self {
         let (code, mut registers) = (&kernel.functions[function], machine.spare_registers.pop().unwrap_or_default());
         registers.reset(code.registers);
         let (base, stack) = caller.map_or((0, 0), |(it, _)| ((it.top + 1).next_multiple_of(FRAME_ALIGNMENT), it.stack));
@@ -79,6 +85,7 @@ impl Turn<'_, '_> {
             self.warp.park(Path { pc: path.pc + 1, ..path });
             return Ok(());
         }
+        self.machine.has_given_up |= self.machine.failure_handler == Some(&function.name);
         let frames = &mut self.warp.frames;
         let frame = Frame::new(kernel, number, path.lanes, Some((&frames[path.frame], path)), self.machine);
         if frame.stack > self.grid.stack {
@@ -100,7 +107,9 @@ impl Turn<'_, '_> {
             return self.exit(path);
         };
         let caller = Path { frame, pc, ..path };
-        let Action::Call(call) = &self.warp.op(&caller, self.kernel).action else { unreachable!("a call made the frame") };
+        let Action::Call(call) = &self.warp.op(&caller, self.kernel).action else {
+            unreachable!("a call made the frame")
+        };
         if !call.results.is_empty() {
             self.pass(path.lanes, (path.frame, &self.kernel.functions[function].results), (frame, &call.results))?;
         }
@@ -151,7 +160,9 @@ impl Turn<'_, '_> {
                 }
                 (Passed::Variable { offset, size }, Passed::Value(Source::Register(register))) => {
                     let bytes = Bytes::Own(stack);
-                    frames[to.0].registers.set(register, lanes, |it| bytes.get(at(0, offset, it), size.min(8) as usize));
+                    frames[to.0]
+                        .registers
+                        .set(register, lanes, |it| bytes.get(at(0, offset, it), size.min(8) as usize));
                 }
                 (Passed::Variable { offset: source, size }, Passed::Variable { offset: target, size: room }) => {
                     for lane in each(lanes) {

@@ -21,6 +21,7 @@ struct Copy {
     read: usize,
     lane: usize,
     line: u32,
+    is_bulk: bool,
 }
 
 /// The copies that a warp's threads have under way.
@@ -69,12 +70,21 @@ impl Turn<'_, '_> {
                 let mbarriers = mbarrier.map(|it| self.mbarrier_addresses(path, &it)).transpose()?;
                 for lane in each(path.lanes) {
                     let (to, from, bytes, line) = (to[lane], from[lane], bytes[lane], self.line);
-                    let unit = if mbarrier.is_some() { BULK_UNIT } else { bytes };
+                    let is_bulk = mbarrier.is_some();
+                    let unit = if is_bulk { BULK_UNIT } else { bytes };
                     if [to, from, bytes].iter().any(|it| !it.is_multiple_of(unit)) {
                         let detail = format!("{bytes} bytes from {from:#x} to {to:#x} are not in units of {unit}");
                         return fault(Kind::Misaligned, lane, detail);
                     }
-                    let copy = Copy { to, from, bytes: bytes as usize, read: read[lane].min(bytes) as usize, lane, line };
+                    let copy = Copy {
+                        to,
+                        from,
+                        bytes: bytes as usize,
+                        read: read[lane].min(bytes) as usize,
+                        lane,
+                        line,
+                        is_bulk,
+                    };
                     self.transfer(path, copy, Stage::Issuing)?;
                     self.transfer(path, copy, Stage::UnderWay)?;
                     match mbarriers {
@@ -97,7 +107,9 @@ impl Turn<'_, '_> {
                 let (addresses, counts) = (self.mbarrier_addresses(path, &mbarrier)?, number(self, count)?);
                 for lane in each(path.lanes) {
                     let count = counts[lane] as i64;
-                    self.block.mbarriers.insert(addresses[lane], Mbarrier { count, missing_arrivals: count, ..Mbarrier::default() });
+                    self.block
+                        .mbarriers
+                        .insert(addresses[lane], Mbarrier { count, missing_arrivals: count, ..Mbarrier::default() });
                 }
             }
             Async::Arrive { mbarrier, bytes, count, phase } => {
@@ -116,7 +128,8 @@ impl Turn<'_, '_> {
                 }
             }
             Async::Test { mbarrier, phase, to } => {
-                let (addresses, phases) = (self.mbarrier_addresses(path, &mbarrier)?, self.operand(path, phase, 1, "the phase")?);
+                let (addresses, phases) =
+                    (self.mbarrier_addresses(path, &mbarrier)?, self.operand(path, phase, 1, "the phase")?);
                 let mut is_waiting = false;
                 for lane in each(path.lanes) {
                     let is_over = self.test(path, addresses[lane], phases[lane], lane)?;
@@ -175,9 +188,18 @@ impl Turn<'_, '_> {
     }
 
     /// Checks the accesses of a copy, and at its last stage makes them.
-    fn transfer(&mut self, path: Path, Copy { to, from, bytes, read, lane, line }: Copy, stage: Stage) -> Checked {
+    fn transfer(
+        &mut self,
+        path: Path,
+        Copy { to, from, bytes, read, lane, line, is_bulk }: Copy,
+        stage: Stage,
+    ) -> Checked {
         let (mut values, mut engine) = (Vec::new(), self.warp.observer.engine());
-        for (space, address, len, used) in [(Space::Global, from, read, Use::Read), (Space::Shared, to, bytes, Use::Write)] {
+        let checks_races = self.machine.looks_for_races();
+        // A thread's own copy is one access, which gets the old or the new value of a relaxed store.
+        let reads = if is_bulk { Use::Read } else { Use::AtomicRead };
+        for (space, address, len, used) in [(Space::Global, from, read, reads), (Space::Shared, to, bytes, Use::Write)]
+        {
             if len == 0 || stage == Stage::UnderWay && space == Space::Global {
                 continue;
             }
@@ -185,13 +207,14 @@ impl Turn<'_, '_> {
             let shared = self.block.shared.window(Space::Shared);
             let mut window = self.machine.memory.near(address).filter(|_| space == Space::Global).unwrap_or(shared);
             let offset = window.offset(address, 0);
-            if let Some(shadow) = window.shadow.take().filter(|_| self.machine.checks_races) {
+            if let Some(shadow) = window.shadow.take().filter(|_| checks_races) {
                 if stage != Stage::Issuing && space == Space::Shared {
                     shadow.forget_write(offset, len);
                 }
                 let observer = if stage == Stage::UnderWay { &mut engine } else { &mut self.warp.observer };
                 let orders = [&self.grid.at_start, self.grid.known(self.warp.has_waited)];
-                Checker::new(&mut self.machine.history, observer, orders, line, used).range(shadow, offset, len, lane)?;
+                Checker::new(&mut self.machine.history, observer, orders, line, used)
+                    .range(shadow, offset, len, lane)?;
             }
             match (stage, space) {
                 (Stage::Finishing, Space::Global) => values = window.bytes.read(offset, len),

@@ -8,7 +8,8 @@ use crate::report::{Checked, Kind, fault};
 
 impl Turn<'_, '_> {
     pub(super) fn external(&mut self, path: Path, name: &str, call: &Call) -> Checked {
-        let (&[first_argument, second_argument], "cudaGraphSetConditional" | "vprintf") = (&call.arguments[..], name) else {
+        let (&[first_argument, second_argument], "cudaGraphSetConditional" | "vprintf") = (&call.arguments[..], name)
+        else {
             return fault(Kind::Unknown, first(path.lanes), format!("the function `{name}` has no body"));
         };
         for lane in each(path.lanes) {

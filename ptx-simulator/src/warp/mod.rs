@@ -195,7 +195,7 @@ impl Turn<'_, '_> {
 
     /// Runs `path` until it splits, waits, gets to `stop` or has used up the `budget`.
     fn follow(&mut self, mut path: Path, stop: u32, budget: &mut u32) -> Checked {
-        let (kernel, mut scratch) = (self.kernel, [0; LANES]);
+        let kernel = self.kernel;
         let (ops, threads) = (&kernel.functions[self.warp.frames[path.frame].function].ops, path.lanes.count_ones());
         while path.pc < stop && *budget > 0 {
             *budget -= 1;
@@ -207,7 +207,7 @@ impl Turn<'_, '_> {
             let flow = match &op.action {
                 _ if lanes | twin_lanes == 0 => Flow::Next,
                 Action::Compute { to, from, compute } => {
-                    registers.compute((*to, from, compute), guarded, &kernel.constants, &mut scratch);
+                    registers.compute((*to, from, compute), guarded, &kernel.constants, &mut self.machine.scratch);
                     Flow::Next
                 }
                 action => {
@@ -253,12 +253,14 @@ impl Turn<'_, '_> {
             Action::Fence { is_for_block } => self.warp.observer.fence(&self.machine.history, *is_for_block),
             Action::Branch(target) => return Ok(Flow::Jump(*target)),
             Action::BranchTable { index, targets } => {
-                return self.split(path, *index, 32, "the index", |turn, path, index| match targets.get(index as usize) {
-                    Some(&pc) => {
-                        turn.warp.park(Path { pc, ..path });
-                        Ok(())
+                return self.split(path, *index, 32, "the index", |turn, path, index| {
+                    match targets.get(index as usize) {
+                        Some(&pc) => {
+                            turn.warp.park(Path { pc, ..path });
+                            Ok(())
+                        }
+                        None => fault(Kind::OutOfBounds, first(path.lanes), format!("the table has no entry {index}")),
                     }
-                    None => fault(Kind::OutOfBounds, first(path.lanes), format!("the table has no entry {index}")),
                 });
             }
             Action::Call(call) => {
@@ -271,7 +273,8 @@ impl Turn<'_, '_> {
                 return self.split(path, barrier.number, 32, "the barrier", |turn, path, it| turn.arrive(path, it));
             }
             Action::Collective(collective) => {
-                return self.split(path, collective.members, 32, "the mask", |turn, path, it| turn.collect(path, it as u32));
+                return self
+                    .split(path, collective.members, 32, "the mask", |turn, path, it| turn.collect(path, it as u32));
             }
             Action::Async(action) => return self.asynchronous(path, action),
             Action::LaunchDependents => self.block.release(self.grid, self.warp.has_waited),
@@ -293,7 +296,9 @@ impl Turn<'_, '_> {
     fn operand(&self, path: Path, source: Source, bits: usize, what: &str) -> Checked<Row> {
         let registers = &self.warp.frames[path.frame].registers;
         let row = registers.defined(source, &self.kernel.constants, (path.lanes, bits), what)?;
-        Ok(row.map(|value| value & u64::MAX >> (64 - bits)))
+        let mut values = *row;
+        values.iter_mut().for_each(|value| *value &= u64::MAX >> (64 - bits));
+        Ok(values)
     }
 
     /// Lets `send` park each part of `path` that has one value of `source`.

@@ -5,7 +5,7 @@
 //! computed from it is computed for both. A result is undefined only where the two differ, so masking, shifting or
 //! selecting the garbage away makes it defined again, with no rule for each instruction.
 
-use crate::code::{Compute, Lanes, Register, Row, Source, each, first, select};
+use crate::code::{Compute, Lanes, Register, Row, Source, each, first, for_each, select};
 use crate::report::{Checked, Kind, fault};
 
 #[derive(Default)]
@@ -55,20 +55,25 @@ impl Registers {
         what: &str,
     ) -> Checked<&'a Row> {
         if self.undefined(source) & lanes != 0 {
-            let [value, twin] = self.pair(source, constants);
-            let differing = select(lanes, |lane| (value[lane] ^ twin[lane]) << (64 - bits) != 0);
-            if differing != 0 {
-                return fault(Kind::Unwritten, first(differing), format!("{what} depends on an unwritten register"));
-            }
+            Self::check(&self.pair(source, constants), (lanes, bits), what)?;
         }
         Ok(self.row(source, constants))
+    }
+
+    #[cold]
+    fn check([value, twin]: &Pair, (lanes, bits): (Lanes, usize), what: &str) -> Checked {
+        match select(lanes, |lane| (value[lane] ^ twin[lane]) << (64 - bits) != 0) {
+            0 => Ok(()),
+            lanes => fault(Kind::Unwritten, first(lanes), format!("{what} depends on an unwritten register")),
+        }
     }
 
     pub(super) fn pair(&self, source: Source, constants: &[Row]) -> Pair {
         let [mut value, mut twin] = [*self.row(source, constants); 2];
         if let Source::Register(register) = source {
             let register = register as usize;
-            each(self.undefined[register] & !self.unwritten[register]).for_each(|it| twin[it] = self.twins[register][it]);
+            each(self.undefined[register] & !self.unwritten[register])
+                .for_each(|it| twin[it] = self.twins[register][it]);
             each(self.unwritten[register]).for_each(|lane| (value[lane], twin[lane]) = (u64::MAX, 0));
         }
         [value, twin]
@@ -85,18 +90,16 @@ impl Registers {
     #[inline(always)]
     pub(super) fn set(&mut self, register: Register, lanes: Lanes, value: impl Fn(usize) -> u64) {
         let row = self.define(register, lanes);
-        match lanes {
-            Lanes::MAX => *row = std::array::from_fn(value),
-            _ => each(lanes).for_each(|lane| row[lane] = value(lane)),
-        }
+        for_each(lanes, |lane| row[lane] = value(lane));
     }
 
     pub(super) fn set_pair(&mut self, register: Register, lanes: Lanes, [value, twin]: &Pair) {
         self.set(register, lanes, |lane| value[lane]);
         let (differing, register) = (select(lanes, |lane| value[lane] != twin[lane]), register as usize);
         if differing != 0 {
-            self.twins.resize(self.twins.len().max(register + 1), [0; _]);
-            each(differing).for_each(|lane| self.twins[register][lane] = twin[lane]);
+            self.make_twin(register);
+            let row = &mut self.twins[register];
+            for_each(differing, |lane| row[lane] = twin[lane]);
             self.undefined[register] |= differing;
         }
     }
@@ -112,31 +115,66 @@ impl Registers {
         }
     }
 
-    /// Sets `to` in the lanes that its guard has left, for the value and for its twin. `scratch` is any row.
+    /// Sets `to` in the lanes that its guard has left, for the value and for its twin. `scratch` is any two rows.
     #[inline(always)]
     pub(super) fn compute(
         &mut self,
         (to, from, compute): (Register, &[Source; 4], &Compute),
         [lanes, twin_lanes]: [Lanes; 2],
         constants: &[Row],
-        scratch: &mut Row,
+        scratch: &mut Pair,
     ) {
         let undefined = from.iter().fold(0, |all, &source| all | self.undefined(source));
         if undefined & lanes != 0 || lanes != twin_lanes {
-            return self.compute_twice((to, from, compute), [lanes, twin_lanes], constants);
+            return self.compute_twice((to, from, compute), [lanes, twin_lanes], constants, scratch);
         }
-        compute(from.map(|source| self.row(source, constants)), lanes, scratch);
-        self.set(to, lanes, |lane| scratch[lane]);
+        let row = |at: usize| self.row(from[at], constants);
+        compute([row(0), row(1), row(2), row(3)], lanes, &mut scratch[0]);
+        self.set(to, lanes, |lane| scratch[0][lane]);
     }
 
-    #[cold]
-    fn compute_twice(&mut self, (to, from, compute): (Register, &[Source; 4], &Compute), lanes: [Lanes; 2], constants: &[Row]) {
-        let (inputs, mut result) = (from.map(|it| self.pair(it, constants)), self.pair(Source::Register(to), constants));
-        for side in 0..2 {
-            let mut row = [0; _];
-            compute(inputs.each_ref().map(|pair| &pair[side]), lanes[side], &mut row);
-            each(lanes[side]).for_each(|lane| result[side][lane] = row[lane]);
+    #[inline(never)]
+    fn compute_twice(
+        &mut self,
+        (to, from, compute): (Register, &[Source; 4], &Compute),
+        lanes: [Lanes; 2],
+        constants: &[Row],
+        result: &mut Pair,
+    ) {
+        let either = lanes[0] | lanes[1];
+        from.iter().for_each(|&source| self.complete(source, either));
+        let (row, twin) =
+            (|at: usize| self.row(from[at], constants), |at: usize| self.twin(from[at], either, constants));
+        compute([row(0), row(1), row(2), row(3)], lanes[0], &mut result[0]);
+        compute([twin(0), twin(1), twin(2), twin(3)], lanes[1], &mut result[1]);
+        if lanes[0] != lanes[1] {
+            let old = self.pair(Source::Register(to), constants);
+            (0..2).for_each(|side| each(either & !lanes[side]).for_each(|lane| result[side][lane] = old[side][lane]));
         }
-        self.set_pair(to, lanes[0] | lanes[1], &result);
+        self.set_pair(to, either, result);
+    }
+
+    /// Fills in `lanes` of the row and the twin of `source`, if any of them is undefined.
+    fn complete(&mut self, source: Source, lanes: Lanes) {
+        let (Source::Register(register), 1..) = (source, self.undefined(source) & lanes) else { return };
+        let register = register as usize;
+        self.make_twin(register);
+        let (row, twin) = (&mut self.rows[register], &mut self.twins[register]);
+        each(lanes & !self.undefined[register]).for_each(|lane| twin[lane] = row[lane]);
+        each(std::mem::take(&mut self.unwritten[register])).for_each(|lane| (row[lane], twin[lane]) = (u64::MAX, 0));
+    }
+
+    /// The twin of a source that is [complete](Self::complete) in `lanes`.
+    fn twin<'a>(&'a self, source: Source, lanes: Lanes, constants: &'a [Row]) -> &'a Row {
+        match source {
+            Source::Register(register) if self.undefined(source) & lanes != 0 => &self.twins[register as usize],
+            _ => self.row(source, constants),
+        }
+    }
+
+    fn make_twin(&mut self, register: usize) {
+        if self.twins.len() <= register {
+            self.twins.resize(register + 1, [0; _]);
+        }
     }
 }

@@ -82,7 +82,8 @@ impl Turn<'_, '_> {
         if arrivals.threads != threads {
             return fault(Kind::Deadlock, lane, format!("warps disagree on how many threads meet at barrier {number}"));
         }
-        let known = if threads.is_some() { warp.observer.publish(&self.machine.history) } else { warp.observer.clock.clone() };
+        let known =
+            if threads.is_some() { warp.observer.publish(&self.machine.history) } else { warp.observer.clock.clone() };
         arrivals.clock = arrivals.clock.join(&known);
         arrivals.arrived |= 1 << warp.number;
         arrivals.waiting |= u32::from(barrier.waits) << warp.number;
@@ -128,8 +129,10 @@ impl Turn<'_, '_> {
                     continue;
                 }
                 Exchange::Shuffle { mode, lane, bounds, in_range } => {
-                    let (named, bounds) = (self.operand(path, lane, 5, "the lane")?, self.operand(path, bounds, 13, "the bounds")?);
-                    let sources: [_; LANES] = std::array::from_fn(|it| mode.source(it, named[it] as usize, bounds[it] as usize));
+                    let (named, bounds) =
+                        (self.operand(path, lane, 5, "the lane")?, self.operand(path, bounds, 13, "the bounds")?);
+                    let sources: [_; LANES] =
+                        std::array::from_fn(|it| mode.source(it, named[it] as usize, bounds[it] as usize));
                     self.registers(path).set(in_range, path.lanes, |lane| sources[lane].is_some().into());
                     offered.each_ref().map(|row| std::array::from_fn(|lane| row[sources[lane].unwrap_or(lane)]))
                 }

@@ -51,7 +51,7 @@ impl Recording {
     pub unsafe fn of(stream: &Arc<CudaStream>, site: Site, work: impl FnOnce() -> Result<(), String>) -> Result<Self> {
         refuse_in_closure()?;
         super::newer::driver()?;
-        let (context, stream) = (stream.context(), Stream(stream.clone()));
+        let (context, stream) = (stream.context(), Stream::Cuda(stream.clone()));
         if stream.raw().is_null() {
             return Err(Error::invalid(
                 site,
@@ -92,13 +92,14 @@ impl Recording {
 
     /// Captures on a new stream of `gpu`.
     pub fn on(gpu: &Gpu, site: Site, work: impl FnOnce(&Arc<CudaStream>) -> Result<(), String>) -> Result<Self> {
-        let stream = named("cuStreamCreate", gpu.stream.0.context().new_stream())?;
+        let context = gpu.stream.cuda()?.context();
+        let stream = named("cuStreamCreate", context.new_stream())?;
         // SAFETY: only a user's own context tracks events, and the `capture` statement makes its caller answer for that.
         let recording = unsafe { Self::of(&stream, site, || work(&stream)) };
         let recording = recording.inspect(|recording| recording.graph().stream = gpu.stream.clone());
         drop(stream);
         // Or cudarc would keep an error of that drop for some later call.
-        let dropped = named("cuStreamDestroy", gpu.stream.0.context().check_err());
+        let dropped = named("cuStreamDestroy", context.check_err());
         recording.and_then(|recording| dropped.map(|()| recording))
     }
 
@@ -116,8 +117,8 @@ impl Recording {
         })
     }
 
-    pub fn is_for(&self, gpu: &Gpu) -> bool {
-        self.graph().stream.context() == gpu.stream.context()
+    pub fn is_for(&self, gpu: &Gpu) -> Result<bool> {
+        Ok(self.graph().stream.context() == gpu.stream.cuda()?.context().cu_ctx())
     }
 }
 

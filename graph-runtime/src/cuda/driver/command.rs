@@ -7,7 +7,7 @@ use std::sync::Arc;
 use cudarc::driver::sys::{self, CUmemorytype};
 use smallvec::SmallVec;
 
-use super::{Function, Gpu, call};
+use super::{Function, Gpu, call, if_simulated};
 use crate::Result;
 use crate::bindings::Dimensions;
 
@@ -37,10 +37,13 @@ impl Launch<'_> {
         self.offsets.iter().map(|&offset| self.arguments[offset..].as_ptr().cast_mut().cast()).collect()
     }
 
-    /// An empty grid is not allowed even in a disabled node, so it becomes one block.
+    /// The grid and the block. An empty grid is not allowed even in a disabled node, so it becomes one block.
+    pub(super) fn shape(&self) -> [[u32; 3]; 2] {
+        [self.dimensions.grid, self.dimensions.block].map(|axes| axes.map(|it| it.max(1)))
+    }
+
     pub(super) fn node_params(&self, pointers: &mut [*mut c_void]) -> sys::CUDA_KERNEL_NODE_PARAMS {
-        let [[x, y, z], [width, height, depth]] =
-            [self.dimensions.grid, self.dimensions.block].map(|axes| axes.map(|it| it.max(1)));
+        let [[x, y, z], [width, height, depth]] = self.shape();
         sys::CUDA_KERNEL_NODE_PARAMS {
             func: self.function.raw,
             gridDimX: x,
@@ -116,6 +119,7 @@ impl Command<'_> {
     /// # Safety
     /// The memory that it touches stays valid until it has run.
     pub unsafe fn enqueue(&self, gpu: &Gpu) -> Result<()> {
+        if_simulated!(gpu.stream, |driver| driver.enqueue(self));
         let stream = gpu.stream.raw();
         // SAFETY: passed on from the caller.
         unsafe {
@@ -156,20 +160,20 @@ impl Command<'_> {
 
 /// What a host node calls. Dropping it waits for the launches that could still call it.
 pub(crate) struct HostFunction {
-    run: Box<Box<dyn Fn() + Send + Sync>>,
+    pub(super) run: Box<Arc<dyn Fn() + Send + Sync>>,
     gpu: Arc<Gpu>,
 }
 
 impl HostFunction {
     /// `run` must not unwind.
     pub fn new(gpu: &Arc<Gpu>, run: impl Fn() + Send + Sync + 'static) -> Self {
-        Self { run: Box::new(Box::new(run)), gpu: gpu.clone() }
+        Self { run: Box::new(Arc::new(run)), gpu: gpu.clone() }
     }
 
     pub(super) fn node_params(&self) -> sys::CUDA_HOST_NODE_PARAMS {
         unsafe extern "C" fn trampoline(run: *mut c_void) {
             // SAFETY: this is the pointer below, whose target outlives the launches.
-            (unsafe { &*run.cast::<Box<dyn Fn() + Send + Sync>>() })();
+            (unsafe { &*run.cast::<Arc<dyn Fn() + Send + Sync>>() })();
         }
         sys::CUDA_HOST_NODE_PARAMS { fn_: Some(trampoline), userData: std::ptr::from_ref(&*self.run).cast_mut().cast() }
     }

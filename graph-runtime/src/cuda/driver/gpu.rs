@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 
 use super::memory::SignalPages;
 use super::module::Modules;
-use super::{call, check, newer, output};
+use super::{call, check, if_simulated, newer, output};
 use crate::{Abilities, Error, Result};
 
 /// `CU_STREAM_PER_THREAD`, a handle that means another stream in each thread.
@@ -24,7 +24,11 @@ pub(crate) struct Gpu {
 
 /// A stream, which keeps its context alive.
 #[derive(Clone)]
-pub(super) struct Stream(pub Arc<CudaStream>);
+pub(super) enum Stream {
+    Cuda(Arc<CudaStream>),
+    #[cfg(feature = "simulator")]
+    Simulated(Arc<super::simulated::Simulated>),
+}
 
 /// Names the operation behind one of cudarc's errors.
 pub(super) fn named<T>(operation: &str, result: Result<T, DriverError>) -> Result<T> {
@@ -32,16 +36,28 @@ pub(super) fn named<T>(operation: &str, result: Result<T, DriverError>) -> Resul
 }
 
 impl Stream {
+    /// The real stream, which capturing and sharing memory with cudarc need.
+    pub fn cuda(&self) -> Result<&Arc<CudaStream>> {
+        match self {
+            Self::Cuda(stream) => Ok(stream),
+            #[cfg(feature = "simulator")]
+            Self::Simulated(_) => Err(Error::Unsupported(
+                "captured work, and cudarc's streams and memory, need a real GPU, and this one is simulated".into(),
+            )),
+        }
+    }
+
     pub fn raw(&self) -> sys::CUstream {
-        self.0.cu_stream()
+        self.cuda().map_or(std::ptr::null_mut(), |stream| stream.cu_stream())
     }
 
     pub fn context(&self) -> sys::CUcontext {
-        self.0.context().cu_ctx()
+        self.cuda().map_or(std::ptr::null_mut(), |stream| stream.context().cu_ctx())
     }
 
     /// Makes the context this thread's current one, which most calls need.
     pub fn enter(&self) -> Result<()> {
+        if_simulated!(self, |driver| driver.health());
         // SAFETY: the context is alive.
         unsafe {
             if output(|current| call!(cuCtxGetCurrent(current)))? != self.context() {
@@ -52,6 +68,7 @@ impl Stream {
     }
 
     pub fn synchronize(&self) -> Result<()> {
+        if_simulated!(self, |driver| driver.synchronize());
         self.enter()?;
         // SAFETY: the stream is alive.
         unsafe { call!(cuStreamSynchronize(self.raw())) }
@@ -112,13 +129,22 @@ impl Gpu {
             shared_memory: attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?,
         };
 
-        Ok(Arc::new(Self {
-            name,
-            abilities,
-            modules: Mutex::default(),
-            signals: Mutex::default(),
-            stream: Stream(stream),
-        }))
+        Ok(Self::new(name, abilities, Stream::Cuda(stream)))
+    }
+
+    #[cfg(feature = "simulator")]
+    pub fn simulated(abilities: Abilities, seed: u64, checks_races: bool) -> Arc<Self> {
+        let (driver, (major, minor)) =
+            (super::simulated::Simulated::new(abilities, seed, checks_races), abilities.compute);
+        Self::new(format!("simulated sm_{major}{minor}"), abilities, Stream::Simulated(Arc::new(driver)))
+    }
+
+    fn new(name: String, abilities: Abilities, stream: Stream) -> Arc<Self> {
+        Arc::new(Self { name, abilities, modules: Mutex::default(), signals: Mutex::default(), stream })
+    }
+
+    pub fn is_simulated(&self) -> bool {
+        !matches!(self.stream, Stream::Cuda(_))
     }
 
     /// Makes the context this thread's current one.
@@ -132,6 +158,7 @@ impl Gpu {
 
     /// Gives every thread of the context at least this much stack.
     pub fn deepen_stacks(&self, bytes: usize) -> Result<()> {
+        if_simulated!(self.stream, |driver| driver.deepen_stacks(bytes));
         self.enter()?;
         let limit = sys::CUlimit::CU_LIMIT_STACK_SIZE;
         // SAFETY: the context is current.
@@ -145,6 +172,7 @@ impl Gpu {
     }
 
     pub fn is_busy(&self) -> bool {
+        if_simulated!(self.stream, |driver| driver.is_busy());
         // SAFETY: the stream is alive.
         self.enter().is_ok() && unsafe { sys::cuStreamQuery(self.stream.raw()) } == CUresult::CUDA_ERROR_NOT_READY
     }

@@ -7,7 +7,9 @@ use cudarc::driver::sys;
 use super::command::{memcpy_params, memset_params};
 use super::gpu::Stream;
 use super::newer::{ALLOC_NODE, AllocParams, CONDITIONAL_NODE, ConditionalParams, NodeParams, UpdateInfo};
-use super::{Command, Gpu, GpuEvent, HostFunction, INVALID_VALUE, Recording, call, output, release};
+#[cfg(feature = "simulator")]
+use super::simulated::{Event, Simulated, Work};
+use super::{Command, Gpu, GpuEvent, HostFunction, INVALID_VALUE, Recording, call, if_simulated, output, release};
 use crate::plan::Control;
 use crate::{Error, Result};
 
@@ -45,6 +47,7 @@ sendable!(DriverGraph, NodeHandle, Exec);
 impl DriverGraph {
     pub fn new(gpu: &Gpu) -> Result<Self> {
         gpu.enter()?;
+        if_simulated!(gpu.stream, |driver| Ok(Self { raw: driver.create_graph(), stream: gpu.stream.clone() }));
         // SAFETY: the call only makes an object.
         let raw = output(|graph| unsafe { call!(cuGraphCreate(graph, 0)) })?;
         Ok(Self { raw, stream: gpu.stream.clone() })
@@ -54,12 +57,14 @@ impl DriverGraph {
         Body { raw: self.raw, owner: self }
     }
 
-    pub fn as_raw(&self) -> sys::CUgraph {
-        self.raw
+    /// The real driver's handle.
+    pub fn as_raw(&self) -> Option<sys::CUgraph> {
+        self.stream.cuda().is_ok().then_some(self.raw)
     }
 
     /// A condition for one node of this graph, at any depth. It is zero at the start of each launch.
     pub fn condition(&self) -> Result<u64> {
+        if_simulated!(self.stream, |driver| Ok(driver.condition(self.raw)));
         // SAFETY: the graph is alive. The flag is `CU_GRAPH_COND_ASSIGN_DEFAULT`.
         output(|handle| unsafe {
             call!(newer cuGraphConditionalHandleCreate(handle, self.raw, self.stream.context(), 0, 1))
@@ -67,6 +72,10 @@ impl DriverGraph {
     }
 
     pub fn instantiate(&self, gpu: &Gpu) -> Result<Exec> {
+        if_simulated!(self.stream, |driver| Ok(Exec {
+            raw: driver.instantiate(self.raw)?,
+            stream: gpu.stream.clone()
+        }));
         // SAFETY: the graph is alive.
         let raw = output(|exec| unsafe { call!(cuGraphInstantiateWithFlags(exec, self.raw, 0)) })?;
         Ok(Exec { raw, stream: gpu.stream.clone() })
@@ -75,6 +84,7 @@ impl DriverGraph {
 
 impl Drop for DriverGraph {
     fn drop(&mut self) {
+        if_simulated!(self.stream, |driver| driver.destroy(self.raw));
         // SAFETY: executables do not need the graph that they were made from in order to run.
         release(self.stream.enter(), || unsafe { call!(cuGraphDestroy(self.raw)) });
     }
@@ -89,7 +99,17 @@ macro_rules! add {
 }
 
 impl<'a> Body<'a> {
+    #[cfg(feature = "simulator")]
+    fn simulate(self, driver: &Simulated, after: &[NodeHandle], work: Work) -> NodeHandle {
+        NodeHandle(driver.add([self.owner.raw, self.raw], after.iter().map(|node| node.0.addr()).collect(), work))
+    }
+
     pub fn command(self, after: &[NodeHandle], command: &Command) -> Result<NodeHandle> {
+        if_simulated!(self.owner.stream, |driver| Ok(self.simulate(
+            driver,
+            after,
+            driver.work("cuGraphAddNode", command)?
+        )));
         let context = self.owner.stream.context();
         match *command {
             Command::Launch(ref launch) => {
@@ -120,6 +140,7 @@ impl<'a> Body<'a> {
 
     /// Lets the kernel `to` start once every block of the kernel `from` has released it.
     pub fn programmatic_edge(self, from: NodeHandle, to: NodeHandle) -> Result<()> {
+        if_simulated!(self.owner.stream, |driver| driver.programmatic_edge(self.owner.raw, from.0, to.0));
         // `CUgraphEdgeData`: from the programmatic port, to the default port, of the programmatic type.
         let data = [1, 0, 1, 0, 0, 0, 0, 0];
         // SAFETY: both nodes are in this graph.
@@ -127,19 +148,29 @@ impl<'a> Body<'a> {
     }
 
     pub fn empty(self, after: &[NodeHandle]) -> Result<NodeHandle> {
+        if_simulated!(self.owner.stream, |driver| Ok(self.simulate(driver, after, Work::Empty)));
         add!(self, after, cuGraphAddEmptyNode())
     }
 
     pub fn host(self, after: &[NodeHandle], function: &HostFunction) -> Result<NodeHandle> {
+        if_simulated!(self.owner.stream, |driver| Ok(self.simulate(
+            driver,
+            after,
+            Work::Host((*function.run).clone())
+        )));
         add!(self, after, cuGraphAddHostNode(&function.node_params()))
     }
 
     pub fn record(self, after: &[NodeHandle], event: &GpuEvent) -> Result<NodeHandle> {
-        add!(self, after, cuGraphAddEventRecordNode(event.raw))
+        let event = event.handle_for(&self.owner.stream)?;
+        if_simulated!(self.owner.stream, |driver| Ok(self.simulate(driver, after, Work::Record(Event::of(event)))));
+        add!(self, after, cuGraphAddEventRecordNode(event))
     }
 
     pub fn wait(self, after: &[NodeHandle], event: &GpuEvent) -> Result<NodeHandle> {
-        add!(self, after, cuGraphAddEventWaitNode(event.raw))
+        let event = event.handle_for(&self.owner.stream)?;
+        if_simulated!(self.owner.stream, |driver| Ok(self.simulate(driver, after, Work::Wait(Event::of(event)))));
+        add!(self, after, cuGraphAddEventWaitNode(event))
     }
 
     pub fn child(self, after: &[NodeHandle], recording: &Recording) -> Result<NodeHandle> {
@@ -149,8 +180,11 @@ impl<'a> Body<'a> {
 
     /// Returns the address too, which is the same in every launch.
     pub fn alloc(self, after: &[NodeHandle], size: u64) -> Result<(NodeHandle, u64)> {
+        if_simulated!(self.owner.stream, |driver| driver
+            .alloc(size as usize)
+            .map(|(work, address)| (self.simulate(driver, after, work), address)));
         // The types are `CU_MEM_ALLOCATION_TYPE_PINNED` and `CU_MEM_LOCATION_TYPE_DEVICE`.
-        let device = self.owner.stream.0.context().ordinal() as i32;
+        let device = self.owner.stream.cuda()?.context().ordinal() as i32;
         let own = AllocParams {
             allocation_type: 1,
             location_type: 1,
@@ -163,6 +197,11 @@ impl<'a> Body<'a> {
     }
 
     pub fn free(self, after: &[NodeHandle], address: u64) -> Result<NodeHandle> {
+        if_simulated!(self.owner.stream, |driver| Ok(self.simulate(
+            driver,
+            after,
+            driver.free_node(self.owner.raw, address)?
+        )));
         add!(self, after, cuGraphAddMemFreeNode(address))
     }
 
@@ -173,6 +212,10 @@ impl<'a> Body<'a> {
         handle: u64,
         bodies: usize,
     ) -> Result<(NodeHandle, Vec<Body<'a>>)> {
+        if_simulated!(self.owner.stream, |driver| {
+            let (work, bodies) = driver.conditional(self.owner.raw, control, handle, bodies);
+            Ok((self.simulate(driver, after, work), bodies.into_iter().map(|raw| Body { raw, ..self }).collect()))
+        });
         let kind = match control {
             Control::If => 0,
             Control::While => 1,
@@ -206,6 +249,7 @@ impl Exec {
     /// # Safety
     /// What the nodes use stays valid until the launch has run.
     pub unsafe fn launch(&self) -> Result<()> {
+        if_simulated!(self.stream, |driver| driver.launch(self.raw));
         // SAFETY: passed on from the caller.
         unsafe { call!(cuGraphLaunch(self.raw, self.stream.raw())) }
     }
@@ -220,6 +264,7 @@ impl Exec {
     }
 
     fn set_params(&mut self, node: NodeHandle, command: &Command) -> Result<()> {
+        if_simulated!(self.stream, |driver| driver.set(self.raw, node.0, command));
         let (exec, context) = (self.raw, self.stream.context());
         // SAFETY: the driver checks that the node is of this kind, and copies the parameters.
         unsafe {
@@ -244,33 +289,41 @@ impl Exec {
     }
 
     pub fn enable(&mut self, node: NodeHandle, enabled: bool) -> Result<()> {
+        if_simulated!(self.stream, |driver| driver.enable(self.raw, node.0, enabled));
         // SAFETY: the node's graph is alive.
         unsafe { call!(cuGraphNodeSetEnabled(self.raw, node.0, enabled.into())) }
     }
 
     /// Takes on the parameters of `graph`. Returns why not, if the driver refuses, and is then unchanged.
     pub fn update(&mut self, graph: &DriverGraph) -> Result<Option<&'static str>> {
+        if_simulated!(self.stream, |driver| Ok(driver.update(self.raw, graph.raw)?.map(obstacle)));
         let mut info = UpdateInfo::default();
         // SAFETY: both objects are alive.
         match unsafe { call!(newer cuGraphExecUpdate_v2(self.raw, graph.raw, &mut info)) } {
             Ok(()) => Ok(None),
             Err(Error::Driver { code, .. }) if code == sys::CUresult::CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE as u32 => {
-                Ok(Some(match info.result {
-                    2 => "the driver found that the topology changed",
-                    3 => "the driver found that a node's type changed",
-                    4 | 7 => "the driver cannot change a kernel in this way",
-                    5 => "the driver cannot change a node's parameters in this way",
-                    8 => "the driver cannot change a node's attributes",
-                    _ => "the driver cannot update this graph",
-                }))
+                Ok(Some(obstacle(info.result)))
             }
             Err(error) => Err(error),
         }
     }
 }
 
+/// What a `CUgraphExecUpdateResult` means.
+fn obstacle(result: i32) -> &'static str {
+    match result {
+        2 => "the driver found that the topology changed",
+        3 => "the driver found that a node's type changed",
+        4 | 7 => "the driver cannot change a kernel in this way",
+        5 => "the driver cannot change a node's parameters in this way",
+        8 => "the driver cannot change a node's attributes",
+        _ => "the driver cannot update this graph",
+    }
+}
+
 impl Drop for Exec {
     fn drop(&mut self) {
+        if_simulated!(self.stream, |driver| driver.destroy(self.raw));
         // SAFETY: the driver keeps an executable that is in flight until it has finished.
         release(self.stream.enter(), || unsafe { call!(cuGraphExecDestroy(self.raw)) });
     }

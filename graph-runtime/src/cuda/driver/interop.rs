@@ -13,7 +13,7 @@ use crate::{Error, Result};
 impl Gpu {
     /// Makes later work on `stream` wait for this GPU's work so far.
     pub fn precede(&self, stream: &CudaStream) -> Result<()> {
-        self.order(&self.stream.0, stream)?;
+        self.order(self.stream.cuda()?, stream)?;
         // cudarc panics if it cannot make a slice's events, as on a context that has failed.
         named("cuEventCreate", stream.context().new_event(None)).map(drop)
     }
@@ -22,7 +22,7 @@ impl Gpu {
     pub fn follow<T>(&self, slice: &mut CudaSlice<T>) -> Result<u64> {
         let stream = slice.stream().clone();
         let address = slice.device_ptr_mut(&stream).0;
-        self.order(&stream, &self.stream.0).map(|()| address)
+        self.order(&stream, self.stream.cuda()?).map(|()| address)
     }
 
     fn order(&self, first: &CudaStream, then: &CudaStream) -> Result<()> {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use cudarc::driver::sys::CUpointer_attribute;
 
-use super::{Gpu, call, output, release};
+use super::{Gpu, call, if_simulated, output, release};
 use crate::health::Signals;
 use crate::memory::Space;
 use crate::{Error, Result};
@@ -17,6 +17,7 @@ const SIGNALS_PER_PAGE: usize = 64;
 
 impl Gpu {
     pub fn allocate_zeros(&self, space: Space, size: usize) -> Result<u64> {
+        if_simulated!(self.stream, |driver| driver.allocate_zeros(space, size));
         self.enter()?;
         // SAFETY: each call gets the memory that the one before it made.
         let address = unsafe {
@@ -45,7 +46,7 @@ impl Gpu {
             // The driver keeps the memory of graphs' `alloc` nodes, in a pool of its own, after they are gone.
             Err(Error::OutOfMemory(_)) => {
                 // SAFETY: the call leaves alone what a graph is using.
-                unsafe { call!(cuDeviceGraphMemTrim(self.stream.0.context().cu_device())) }?;
+                unsafe { call!(cuDeviceGraphMemTrim(self.stream.cuda()?.context().cu_device())) }?;
                 attempt()
             }
             outcome => outcome,
@@ -57,6 +58,7 @@ impl Gpu {
     /// # Safety
     /// The memory came from [`allocate_zeros`](Self::allocate_zeros), and no later work uses it.
     pub unsafe fn free(&self, space: Space, address: u64) {
+        if_simulated!(self.stream, |driver| driver.free(address));
         // SAFETY: passed on from the caller.
         unsafe {
             match space {
@@ -71,6 +73,7 @@ impl Gpu {
     /// # Safety
     /// `size` bytes at `address` are this GPU's memory.
     pub unsafe fn clear(&self, address: u64, size: usize) -> Result<()> {
+        if_simulated!(self.stream, |driver| driver.clear(address, size));
         self.enter()?;
         // SAFETY: passed on from the caller.
         unsafe { call!(cuMemsetD8Async(address, 0, size, self.stream.raw())) }
@@ -84,6 +87,7 @@ impl Gpu {
         if bytes.is_empty() {
             return Ok(());
         }
+        if_simulated!(self.stream, |driver| driver.upload(bytes, address));
         self.enter()?;
         // SAFETY: passed on from the caller.
         unsafe { call!(cuMemcpyHtoDAsync_v2(address, bytes.as_ptr().cast(), bytes.len(), self.stream.raw())) }?;
@@ -100,6 +104,8 @@ impl Gpu {
     /// # Safety
     /// `size` bytes at `address` are this GPU's memory, and `into` has room for them.
     pub unsafe fn download(&self, address: u64, into: *mut u8, size: usize) -> Result<()> {
+        // SAFETY: passed on from the caller.
+        if_simulated!(self.stream, |driver| unsafe { driver.download(address, into, size) });
         self.enter()?;
         if size > 0 {
             // SAFETY: passed on from the caller.

@@ -1,4 +1,6 @@
 //! The CUDA driver: thin calls that name their operation when they fail, and types that own its objects.
+//!
+//! On a simulated GPU, each call goes to `simulated` instead. Nothing outside this module can tell.
 
 mod capture;
 mod command;
@@ -10,6 +12,8 @@ mod library;
 mod memory;
 mod module;
 mod newer;
+#[cfg(feature = "simulator")]
+mod simulated;
 
 use std::ffi::CStr;
 
@@ -38,6 +42,17 @@ macro_rules! call {
     };
 }
 use call;
+
+/// Returns `$work` from the calling function if `$stream` is that of a simulated GPU, whose driver is then `$driver`.
+macro_rules! if_simulated {
+    ($stream:expr, |$driver:pat_param| $work:expr) => {
+        #[cfg(feature = "simulator")]
+        if let $crate::cuda::driver::gpu::Stream::Simulated($driver) = &$stream {
+            return $work;
+        }
+    };
+}
+use if_simulated;
 
 fn check(operation: &str, code: u32) -> Result<()> {
     match code {

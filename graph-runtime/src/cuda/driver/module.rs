@@ -7,7 +7,7 @@ use cudarc::driver::sys::{self, CUfunction_attribute as Attribute, CUjit_option}
 use indexmap::IndexMap;
 
 use super::gpu::Stream;
-use super::{Gpu, INVALID_VALUE, call, output, release};
+use super::{Gpu, INVALID_VALUE, call, if_simulated, output, release};
 use crate::{Error, Result};
 
 /// How many kernels that no executable uses stay loaded.
@@ -62,6 +62,11 @@ impl Gpu {
     unsafe fn load(&self, image: &[u8], entry: &str) -> Result<Function> {
         let name =
             CString::new(entry).map_err(|_| Error::Usage(format!("the kernel name {entry:?} has a zero byte")))?;
+        if_simulated!(self.stream, |driver| check_found(driver.load(image, entry), entry).map(|raw| Function {
+            raw,
+            module: std::ptr::null_mut(),
+            stream: self.stream.clone()
+        }));
         self.enter()?;
         let mut log = [0_u8; 2048];
         let mut options = [CUjit_option::CU_JIT_ERROR_LOG_BUFFER, CUjit_option::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
@@ -90,7 +95,7 @@ impl Gpu {
     }
 }
 
-fn check_found(result: Result<()>, entry: &str) -> Result<()> {
+fn check_found<T>(result: Result<T>, entry: &str) -> Result<T> {
     match result {
         Err(Error::Driver { code, .. }) if code == sys::CUresult::CUDA_ERROR_NOT_FOUND as u32 => {
             Err(Error::Usage(format!("the image has no kernel named `{entry}`; C++ names need `extern \"C\"`")))
@@ -102,6 +107,7 @@ fn check_found(result: Result<()>, entry: &str) -> Result<()> {
 impl Function {
     /// The size of each parameter, as the image states it.
     pub fn parameter_sizes(&self) -> Result<Vec<usize>> {
+        if_simulated!(self.stream, |driver| Ok(driver.parameter_sizes(self.raw)));
         // SAFETY: the function is alive.
         let size = |at| output(|size| unsafe { call!(newer cuFuncGetParamInfo(self.raw, at, &mut 0, size)) });
         let is_past_the_last = |size: &Result<_>| matches!(size, Err(Error::Driver { code: INVALID_VALUE, .. }));
@@ -111,6 +117,7 @@ impl Function {
 
 impl Drop for Function {
     fn drop(&mut self) {
+        if_simulated!(self.stream, |driver| driver.unload(self.raw));
         // SAFETY: only this stream launches the kernel, and it has finished.
         release(self.stream.synchronize(), || unsafe { call!(cuModuleUnload(self.module)) });
     }
