@@ -1,4 +1,4 @@
-//! Rewrites of a body. Each leaves alone a body that has an instruction which it does not know.
+//! Rewrites of a body. Each that rests on an analysis leaves alone a body that has an instruction which it does not know.
 //!
 //! All of them keep the registers and variables of the body that they are given, and may add some.
 
@@ -7,11 +7,13 @@ mod if_conversion;
 mod narrowing;
 mod routes;
 mod unrolling;
+mod widening;
 
 pub use address_spaces::{Memory, name_address_spaces};
 pub use if_conversion::{Predicated, if_convert};
 pub use narrowing::narrow;
 pub use unrolling::unroll;
+pub use widening::widen_negations;
 
 use crate::analysis::Interval;
 use crate::{Instruction, Opcode, Port, Reg};
