@@ -6,10 +6,13 @@ use anyhow::{Result, ensure};
 use graph_runtime::{Device, Error};
 use nvptx_builder::Toolchain;
 
+use crate::nvcc;
+
 /// Fails if a program could not be built, or could not use a GPU that is there.
 pub fn run() -> Result<()> {
     let mut report = Report { problems: 0 };
     report.toolchain();
+    report.nvcc();
     report.gpus();
     ensure!(report.problems == 0, "{} of the checks failed", report.problems);
     Ok(())
@@ -56,6 +59,14 @@ impl Report {
         });
         if let Some(toolchain) = self.check("rustc", recent, |toolchain| toolchain.version().to_string()) {
             self.check("rust-src", toolchain.rust_src(), |library| library.display().to_string());
+        }
+    }
+
+    fn nvcc(&mut self) {
+        let Some(release) = nvcc::release() else { return };
+        match nvcc::advice(&release) {
+            Some(advice) if !nvcc::decides_for_this_project() => line("note", "nvcc", advice),
+            advice => _ = self.check("nvcc", advice.map_or(Ok(release), Err), String::clone),
         }
     }
 

@@ -3,6 +3,7 @@
 mod build;
 mod doctor;
 mod new;
+mod nvcc;
 mod setup;
 mod source;
 

@@ -65,6 +65,7 @@ pub fn run(Options { name: folder, path, git }: &Options) -> Result<()> {
 fn fill_in(line: &str, name: &str, source: &Source) -> String {
     match line.strip_suffix(')').and_then(|line| line.split_once("SOURCE(")) {
         Some((key, folder)) => format!("{key}{}", source.dependency(folder)),
+        None if line.contains("CUDA_FEATURE") => line.replace("CUDA_FEATURE", &crate::nvcc::feature()),
         None if line.contains("CRATE") => line.replace("CRATE", &name.replace('-', "_")),
         None => line.replace("NAME", name),
     }

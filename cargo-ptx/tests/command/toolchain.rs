@@ -1,13 +1,12 @@
 //! `setup`, `build` and `doctor`.
 
-use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
-use std::{env, fs, thread};
+use std::{fs, thread};
 
 use nvptx_builder::Toolchain;
 
-use crate::CARGO_PTX;
 use crate::project::{ADD, Outcome, Project, bodies};
+use crate::{CARGO_PTX, install_script, path_with_scripts};
 
 /// A project on a machine with an empty cache, a rustc without `rust-src`, and installers that run the given scripts.
 struct Bare(Project);
@@ -16,11 +15,12 @@ impl Bare {
     fn new(name: &str, rustup: &str, micromamba: &str) -> Self {
         let project = Project::new(name, ADD);
         let real = Command::new("rustc").args(["--print", "sysroot"]).succeeds();
-        let rustc = format!(r#"[ "$*" = "--print sysroot" ] && echo "$BARE" || exec '{}/bin/rustc' "$@""#, real.trim());
+        let rustc = format!(
+            r#"[ "$*" = "--print sysroot" ] && printf '%s\n' "$BARE" || exec '{}/bin/rustc' "$@""#,
+            real.trim()
+        );
         for (name, script) in [("rustc", &*rustc), ("rustup", rustup), ("micromamba", micromamba)] {
-            let file = format!("bin/{name}");
-            project.write(&file, &format!("#!/bin/sh\n{script}\n"));
-            fs::set_permissions(project.dir.join(file), fs::Permissions::from_mode(0o755)).unwrap();
+            install_script(&project, name, script);
         }
         Self(project)
     }
@@ -28,7 +28,7 @@ impl Bare {
     fn cargo_ptx(&self, args: &str) -> Command {
         let dir = &self.0.dir;
         let mut command = self.0.command(CARGO_PTX, &format!("ptx {args}"));
-        command.env("PATH", format!("{}/bin:{}", dir.display(), env::var("PATH").unwrap()));
+        command.env("PATH", path_with_scripts(&self.0));
         command.env("BARE", dir).env("RUSTC", dir.join("bin/rustc")).env("NVPTX_BUILDER_CACHE", dir.join("cache"));
         command.env("NVPTX_BUILDER_INSTALL", "0");
         command
