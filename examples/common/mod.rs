@@ -45,9 +45,16 @@ enum Choice {
 
 impl Options {
     pub fn device(&self) -> cuda_graph::Result<Device> {
+        self.numbered_device(0)
+    }
+
+    /// If the choice is a GPU, the one with this number. No other is opened, since a context takes much of its memory.
+    pub fn numbered_device(&self, ordinal: usize) -> cuda_graph::Result<Device> {
+        let allows_gpu = std::env::var_os("CUDA_GRAPH_DEVICE").is_none_or(|it| it.is_empty() || it == "gpu");
         match self.device {
+            Choice::Best if allows_gpu && Device::gpu_count().is_ok() => Device::gpu(ordinal),
             Choice::Best => Device::best(),
-            Choice::Gpu => Device::gpu(0),
+            Choice::Gpu => Device::gpu(ordinal),
             Choice::Cpu => Ok(Device::cpu()),
             Choice::Simulated => Ok(Device::simulated(cuda_graph::Abilities::SMALL_H100)),
         }

@@ -4,6 +4,7 @@
 
 #[path = "../../common/mod.rs"]
 mod common;
+mod nccl;
 mod sum;
 
 use anyhow::{Context, Result, ensure};
@@ -50,9 +51,8 @@ fn entry(row: usize, column: usize) -> f64 {
 fn solve(Arguments { size, tolerance, max_iterations, options }: Arguments, world: &SimpleCommunicator) -> Result<()> {
     let (n, rank, ranks) = (usize::from(size), world.rank() as usize, world.size() as usize);
     ensure!(ranks <= 4 * n, "there are more processes than equations");
-    let (device, ordinal) = (options.device()?, world.split_shared(0).rank() as usize);
-    let device =
-        if device.is_gpu() { Device::gpu(ordinal).context("each process needs a GPU of its own")? } else { device };
+    let ordinal = world.split_shared(0).rank() as usize;
+    let device = options.numbered_device(ordinal).context("cannot open a device of this process's own")?;
 
     let rows = 4 * n * rank / ranks..4 * n * (rank + 1) / ranks;
     let solution: Vec<_> = (0..n).map(|column| (column + 1) as f64 / n as f64).collect();
