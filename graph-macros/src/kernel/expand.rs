@@ -123,6 +123,8 @@ fn exports(function: &ItemFn, signature: &Signature) -> TokenStream {
                 }
             }
 
+            // The pass that reads the crate before optimization needs no function's code.
+            #[cfg(not(nvptx_builder_source))]
             #[used]
             static EXPORTS: [[extern "C" fn(); #count]; #instance_count] = [#(#instances::exports()),*];
         };

@@ -47,7 +47,7 @@ pub(crate) struct Image {
 pub(crate) struct Source {
     /// One text for each function.
     pub mir: Vec<String>,
-    /// With debug info.
+    /// Its statics, with debug info.
     pub ir: String,
 }
 
@@ -83,6 +83,8 @@ impl<'a> DeviceBuild<'a> {
         let out = files::empty_dir(self.dir.join("source"))?;
         let mut cargo = self.cargo("rustc", TARGET, &flags::device(self.host, sysroot));
         cargo.args(["--package", &format!("{}@{}", self.host.name, self.host.version), "--lib", "--"]);
+        // Without the kernels' exports, and with every function inline, there is no code to generate.
+        cargo.args(["--cfg=nvptx_builder_source", "-Zcross-crate-inline-threshold=always"]);
         cargo.args(["-Cno-prepopulate-passes", "-Zdump-mir=built", "-Zmir-include-spans=yes"]);
         cargo.args(["--emit=llvm-ir".into(), "-Cdebuginfo=2".into(), joined("-Zdump-mir-dir", &out)]);
         let report = Report::of(&mut cargo)?.succeeded()?;
