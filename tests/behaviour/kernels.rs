@@ -5,7 +5,7 @@ use cuda_graph::prelude::*;
 use cuda_graph::{Pod, Result, bf16, f16};
 use test_kernels::*;
 
-use crate::setup::{Setup, assert_mentions, each, message, noise, ordered_sum};
+use crate::setup::{Setup, assert_mentions, each, each_of, each_on_gpu, message, noise, ordered_sum, simulated_gpus};
 
 #[test]
 fn arguments_of_every_size_and_alignment_arrive_intact() {
@@ -243,4 +243,45 @@ fn an_unsafe_kernel_has_its_own_shape_and_shared_memory() {
         }
         Ok(())
     });
+}
+
+/// The driver's compiler gets `neg.s16` and `abs.s16` wrong for the least value, so no kernel may have them.
+#[test]
+fn the_least_short_is_its_own_negation() {
+    each(|it| {
+        let (x, mut out) = (it.device.upload(&[i16::MIN, -5, 7])?, it.device.zeros::<[i64; 3]>(3)?);
+        let graph = cuda_graph! { negate_shorts(&x, &mut out); }?;
+        it.run(&graph)?;
+        assert_eq!(out.to_vec()?, [[-32_768, -32_768, 0], [5, 5, 0], [-7, 7, 1]]);
+        let ptx = graph.ptx(it.device.abilities(), it.schedule)?.concat();
+        assert!(!ptx.contains("neg.s16") && !ptx.contains("abs.s16"), "{ptx}");
+        Ok(())
+    });
+}
+
+/// 2²⁴ + 1 + 1 + 1 is 2²⁴ from left to right, where each 1 is rounded away, and 2²⁴ + 2 in pairs.
+fn glam_gives(wanted: f32) -> impl Fn(&Setup) -> Result<()> {
+    move |it| {
+        let (a, b) = (it.device.upload(&[[16_777_216_f32, 1.0, 1.0, 1.0]])?, it.device.upload(&[[1_f32; 4]])?);
+        let mut dot = it.device.zeros::<f32>(1)?;
+        it.run(&cuda_graph! { glam_dot(&a, &b, &mut dot); }?)?;
+        assert_eq!(dot.to_vec()?[0].to_bits(), wanted.to_bits());
+        Ok(())
+    }
+}
+
+const GLAM_ON_A_GPU: f32 = 16_777_216.0;
+
+#[test]
+fn a_simulated_gpu_has_a_gpus_bits_where_a_dependency_has_other_code_for_the_host() {
+    each_of(simulated_gpus(7), glam_gives(GLAM_ON_A_GPU));
+    if cfg!(any(target_arch = "x86_64", target_arch = "aarch64")) {
+        each_of([Device::cpu()], glam_gives(GLAM_ON_A_GPU + 2.0));
+    }
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_real_gpu_has_the_same_bits_from_that_dependency() {
+    each_on_gpu(glam_gives(GLAM_ON_A_GPU));
 }

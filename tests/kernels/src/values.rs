@@ -84,3 +84,14 @@ pub fn halve_and_total<T: Stored>(x: &mut T, sum: Sum<T>) {
 pub fn tell(i: Index, x: &f64) {
     graph_device::println!("x[{}] is {x:?}, %s", i.get());
 }
+
+#[kernel]
+pub fn negate_shorts(x: &i16, out: &mut [i64; 3]) {
+    *out = [x.wrapping_neg().into(), x.wrapping_abs().into(), (x.wrapping_neg() < *x).into()];
+}
+
+/// glam adds the products from left to right on a GPU, and in pairs on a host that has SIMD.
+#[kernel]
+pub fn glam_dot(a: &[f32; 4], b: &[f32; 4], dot: &mut f32) {
+    *dot = glam::Vec4::from(*a).dot(glam::Vec4::from(*b));
+}

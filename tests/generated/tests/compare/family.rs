@@ -31,19 +31,19 @@ impl Family {
         Self { seed, cases: case::draw(seed, &generated), generated, compiled: compiled.map(|kernel| kernel()) }
     }
 
-    /// Runs every case on each of `devices` under every schedule. The error reports each case that went wrong.
-    pub fn check(&self, devices: &[Device]) -> Result<(), String> {
-        let reports: String = self.cases.iter().filter_map(|case| self.check_case(case, devices).err()).collect();
+    /// Runs each case in the `setups` for its number, and reports each that went wrong.
+    pub fn check(&self, setups: impl Fn(usize) -> Vec<Setup>) -> Result<(), String> {
+        let report = |(number, case)| self.check_case(case, &setups(number)).err();
+        let reports: String = self.cases.iter().enumerate().filter_map(report).collect();
         if reports.is_empty() { Ok(()) } else { Err(reports) }
     }
 
     /// The host's code, one statement at a time.
     pub fn on_host(&self, case: &Case, contents: &[Vec<u8>]) -> Result<Outcome, String> {
-        let setup = Setup { device: Device::cpu(), schedule: Schedule::Eager };
-        self.run(case, contents, &setup, |graph| graph.instantiate_with(&setup.device, setup.schedule))
+        self.run(case, contents, &Setup { device: Device::cpu(), schedule: Schedule::Eager })
     }
 
-    fn check_case(&self, case: &Case, devices: &[Device]) -> Result<(), String> {
+    fn check_case(&self, case: &Case, setups: &[Setup]) -> Result<(), String> {
         let contents = contents(case);
         let wanted = self.on_host(case, &contents)?;
         let hazardous = self.generated.iter().position(|kernel| kernel.has_hazards);
@@ -53,16 +53,13 @@ impl Family {
         });
         // All that run PTX must agree on the bits of NaNs too.
         let mut first_ptx: Option<(String, Vec<Vec<u8>>)> = None;
-        for (device, schedule) in devices.iter().flat_map(|device| Schedule::ALL.map(|schedule| (device, schedule))) {
-            let setup = Setup { device: device.clone(), schedule };
-            let got = self.run(case, &contents, &setup, |graph| setup.instantiate(graph))?;
-            let problem = match (got, &wanted) {
+        for setup in setups {
+            let problem = match (self.run(case, &contents, setup)?, &wanted) {
                 (Outcome::Values(got), Outcome::Values(wanted)) => {
-                    let is_host = device.name() == "CPU";
+                    let is_host = !setup.device.is_gpu();
                     let from_host = difference(case, &got, wanted, is_host).map(|it| format!("from the host, {it}"));
                     from_host.or_else(|| {
-                        let (name, first) =
-                            (!is_host).then(|| first_ptx.get_or_insert((title(&setup), got.clone())))?;
+                        let (name, first) = (!is_host).then(|| first_ptx.get_or_insert((title(setup), got.clone())))?;
                         difference(case, &got, first, true).map(|it| format!("from {name}, {it}"))
                     })
                 }
@@ -73,22 +70,20 @@ impl Family {
                 }
                 (got, _) => Some(format!("{got}, and on the host {wanted}")),
             };
-            problem.map_or(Ok(()), |problem| Err(self.report(case, &setup, &problem)))?;
+            problem.map_or(Ok(()), |problem| Err(self.report(case, setup, &problem)))?;
         }
         Ok(())
     }
 
     /// One launch. If it hangs, this reports that and ends the process, since nothing else would end the launch.
-    fn run(
-        &self,
-        case: &Case,
-        contents: &[Vec<u8>],
-        setup: &Setup,
-        instantiate: impl Fn(&Graph) -> cuda_graph::Result<Executable>,
-    ) -> Result<Outcome, String> {
+    fn run(&self, case: &Case, contents: &[Vec<u8>], setup: &Setup) -> Result<Outcome, String> {
         let launch = || {
             let built = Built::new(&setup.device, case, contents, &self.compiled)?;
-            instantiate(&built.graph)?.launch()?.wait()?;
+            // `Setup` also writes the PTX out, and the CPU device runs none.
+            match setup.device.is_gpu() {
+                true => setup.run(&built.graph)?,
+                false => built.graph.instantiate_with(&setup.device, setup.schedule)?.launch()?.wait()?,
+            }
             built.read()
         };
         let (running, has_ended) = channel::<()>();
