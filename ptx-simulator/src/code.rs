@@ -82,6 +82,9 @@ impl Kernel {
     }
 }
 
+/// What a call takes of a real stack besides its variables: at least its return address.
+pub(crate) const LINKAGE: u32 = 8;
+
 #[derive(Default)]
 pub(crate) struct Function {
     pub name: String,
@@ -90,6 +93,7 @@ pub(crate) struct Function {
     pub registers: usize,
     /// The bytes of its local and parameter variables.
     pub frame: u32,
+    pub alignment: u32,
     /// The bytes of a real thread's stack that a call takes at least.
     pub stack: u32,
     pub parameters: Vec<Passed>,

@@ -2,15 +2,14 @@
 
 use std::collections::HashMap;
 
-use ptx_ir::{Datum, Global, Item, Module, Operand, Symbol, Type, Variable};
+use ptx_ir::{Body, Datum, Global, Item, Module, Opcode, Operand, Symbol, Type, Variable};
 
 use crate::Refusal;
+use crate::code::LINKAGE;
 use crate::memory::{CODE, Space, reserve};
 
 /// No space but the global one comes near this size, and its addresses must stay within their range.
 const LARGEST: u64 = 1 << 26;
-/// What a call takes of a real stack besides its variables: at least its return address.
-const LINKAGE: u32 = 8;
 
 #[derive(Clone, Copy)]
 pub(super) enum Place {
@@ -23,6 +22,7 @@ pub(super) struct FrameLayout {
     /// By the variable's number.
     pub places: Vec<Place>,
     pub size: u32,
+    pub alignment: u32,
     pub stack: u32,
 }
 
@@ -40,6 +40,22 @@ fn append(end: &mut u32, variable: &Variable) -> Result<u32, Refusal> {
     let fits = variable.len.is_none_or(|len| len < LARGEST) && offset + variable.size() < LARGEST;
     *end = fits.then(|| (offset + variable.size()) as u32).ok_or_else(too_large)?;
     Ok(offset as u32)
+}
+
+/// The offsets of the variables that serve only one call, by their numbers. The calls share the bytes up to `end`.
+fn overlaid(body: &Body, end: &mut u32) -> Result<HashMap<u32, u32>, Refusal> {
+    let (mut offsets, mut shared) = (HashMap::new(), Vec::new());
+    for call in body.instructions().filter(|it| it.opcode() == Opcode::Call) {
+        let mut own = 0;
+        for leaf in call.leaves() {
+            if let Operand::Variable(id) = leaf {
+                shared.extend(offsets.insert(id.0, append(&mut own, body.variable(*id))?).map(|_| id.0));
+            }
+        }
+        *end = own.max(*end);
+    }
+    offsets.retain(|id, _| !shared.contains(id));
+    Ok(offsets)
 }
 
 fn too_large() -> Refusal {
@@ -79,11 +95,13 @@ impl Layout {
 
     fn frame(&mut self, function: &ptx_ir::Function, is_launched: bool) -> Result<FrameLayout, Refusal> {
         let (mut size, mut locals, mut arguments, mut places) = (0, 0, 0, Vec::new());
-        for (variable, id) in function.body.variables.iter().zip(0..) {
+        let (variables, overlaid) = (&function.body.variables, overlaid(&function.body, &mut size)?);
+        for (variable, id) in variables.iter().zip(0..) {
             let is_argument = is_launched && function.parameters.contains(&Operand::Variable(ptx_ir::VariableId(id)));
             places.push(match variable.space {
                 ptx_ir::Space::Shared if function.is_entry && !is_launched => Place::Fixed(Space::Shared, 0),
                 ptx_ir::Space::Shared => Place::Fixed(Space::Shared, self.shared(variable)?),
+                _ if let Some(&offset) = overlaid.get(&id) => Place::Frame(offset),
                 _ if is_argument => {
                     let offset = append(&mut arguments, variable)?;
                     self.parameters.push((offset as usize, variable.size() as usize));
@@ -95,7 +113,8 @@ impl Layout {
                 }
             });
         }
-        Ok(FrameLayout { places, size, stack: locals + if function.is_entry { 0 } else { LINKAGE } })
+        let alignment = variables.iter().map(|it| it.alignment).fold(8, u64::max).min(LARGEST) as u32;
+        Ok(FrameLayout { places, size, alignment, stack: locals + if function.is_entry { 0 } else { LINKAGE } })
     }
 
     /// The address and the first bytes of each variable in global memory.

@@ -4,12 +4,9 @@
 
 use super::{Path, Registers, Turn};
 use crate::Machine;
-use crate::code::{Action, Call, Kernel, LANES, Lanes, Passed, Source, each, first};
+use crate::code::{Action, Call, Kernel, LANES, LINKAGE, Lanes, Passed, Source, each, first};
 use crate::memory::{Bytes, CODE, Space, Window};
 use crate::report::{Checked, Kind, fault};
-
-/// Every frame starts at a multiple of this.
-const FRAME_ALIGNMENT: u32 = 128;
 
 pub(super) struct Frame {
     pub function: usize,
@@ -35,7 +32,7 @@ impl Frame {
     ) -> Self {
         let (code, mut registers) = (&kernel.functions[function], machine.spare_registers.pop().unwrap_or_default());
         registers.reset(code.registers);
-        let (base, stack) = caller.map_or((0, 0), |(it, _)| ((it.top + 1).next_multiple_of(FRAME_ALIGNMENT), it.stack));
+        let (base, stack) = caller.map_or((0, 0), |(it, _)| ((it.top + LINKAGE).next_multiple_of(code.alignment), it.stack));
         let caller = caller.map(|(_, path)| (path.frame, path.pc));
         Self { function, registers, base, top: base + code.frame, stack: stack + code.stack, lanes, caller }
     }
