@@ -33,7 +33,11 @@ fn rotate(stream: &Arc<CudaStream>, from: &CudaSlice<u32>, to: &mut CudaSlice<u3
 
 fn run(Arguments { options }: Arguments) -> Result<()> {
     let device = options.device()?;
-    ensure!(device.is_gpu(), "stream capture needs a GPU, and this device is the CPU");
+    ensure!(
+        device.is_gpu() && !device.is_simulated(),
+        "stream capture needs a GPU that is real, and this device is the {}",
+        device.name()
+    );
     let values: Vec<u32> = (0..N as u32).collect();
     let rotated = |values: &[u32]| [&values[N / 2..], &values[..N / 2]].concat();
 

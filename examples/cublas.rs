@@ -59,7 +59,12 @@ fn multiply(
 }
 
 fn run(Arguments { size, options }: Arguments) -> Result<()> {
-    ensure!(options.device()?.is_gpu(), "cuBLAS needs a GPU, and this device is the CPU");
+    let chosen = options.device()?;
+    ensure!(
+        chosen.is_gpu() && !chosen.is_simulated(),
+        "cuBLAS needs a GPU that is real, and this device is the {}",
+        chosen.name()
+    );
     // SAFETY: this only tries to load the library.
     ensure!(unsafe { sys::is_culib_present() }, "cuBLAS is not installed, or is not on the library path");
     let n = usize::from(size);

@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
+use cuda_graph::Simulation;
 use cuda_graph::prelude::*;
 use serde_json::Value;
 
@@ -41,6 +42,10 @@ enum Choice {
     Cpu,
     /// An H100 with 4 processors, simulated on the CPU.
     Simulated,
+    /// The same for an sm_86 with 6.
+    SimulatedSm86,
+    /// The same for an sm_75 with 3.
+    SimulatedSm75,
 }
 
 impl Options {
@@ -56,7 +61,9 @@ impl Options {
             Choice::Best => Device::best(),
             Choice::Gpu => Device::gpu(ordinal),
             Choice::Cpu => Ok(Device::cpu()),
-            Choice::Simulated => Ok(Device::simulated(cuda_graph::Abilities::SMALL_H100)),
+            Choice::Simulated => Ok(Device::simulated(Simulation::GPUS[0])),
+            Choice::SimulatedSm86 => Ok(Device::simulated(Simulation::GPUS[1])),
+            Choice::SimulatedSm75 => Ok(Device::simulated(Simulation::GPUS[2])),
         }
     }
 

@@ -109,7 +109,7 @@ pub(crate) enum Passed {
 
 pub(crate) type Register = u32;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Source {
     Register(Register),
     /// An index into [`Kernel::constants`].
@@ -129,7 +129,7 @@ pub(crate) struct Op {
     pub action: Action,
 }
 
-/// Sets at least the given lanes of the last row, each from the same lane of the others.
+/// Sets the given lanes of the last row, each from the same lane of the others.
 pub(crate) type Compute = Box<dyn Fn([&Row; 4], Lanes, &mut Row) + Send + Sync>;
 
 /// An atomic's new value, from the old one, its two operands, and the space that it is in.

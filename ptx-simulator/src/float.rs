@@ -80,6 +80,11 @@ impl Format {
         (1..1 << self.fraction).contains(&(bits & self.nan()))
     }
 
+    /// Whether `value` is below the normal numbers when it is rounded to the full precision.
+    pub fn is_tiny(self, value: f64, rounding: Rounding) -> bool {
+        self.round(2.0 * value, rounding) & self.nan() < 2 << self.fraction
+    }
+
     /// Makes a subnormal number a zero of the same sign, if `flushes`.
     pub fn flush(self, bits: u64, flushes: bool) -> u64 {
         if flushes && self.is_subnormal(bits) { bits & self.sign() } else { bits }
@@ -136,6 +141,8 @@ pub(crate) fn odd_sum(a: f64, b: f64, rounding: Rounding) -> f64 {
 }
 
 /// The bits of the `f64` result of an operation on `inputs`. A NaN is the first one among them, made quiet.
+///
+/// Callers list them in the order that an H100 prefers, though the driver is free to exchange operands.
 #[inline(always)]
 pub(crate) fn double(result: f64, inputs: &[u64]) -> u64 {
     const QUIET: u64 = 1 << 51;

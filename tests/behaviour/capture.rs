@@ -12,7 +12,7 @@ use cuda_graph::kernels::*;
 use cuda_graph::prelude::*;
 use cuda_graph::{Abilities, Foreign};
 
-use crate::setup::{assert_mentions, each_of, each_on_gpu, message};
+use crate::setup::{assert_mentions, each_of, each_on_gpu, message, simulated_gpus};
 
 /// Adds a `u32` to each of the first values of a buffer, one for each thread.
 const ADD: &str = "
@@ -156,9 +156,8 @@ fn a_captured_graph_can_allocate_if_it_stands_alone() {
 }
 
 #[test]
-#[ignore = "needs a GPU"]
 fn a_foreign_kernel_runs_with_checked_arguments() {
-    each_on_gpu(|it| {
+    each_of(Device::gpu(0).into_iter().chain(simulated_gpus(0)), |it| {
         let (mut x, add) = (it.device.zeros::<u32>(5)?, Foreign::new(ADD, "add"));
         let (threads, amount) = (Param::new(4_u32), Param::new(1_u32));
         let mut executable = it.instantiate(
@@ -174,7 +173,7 @@ fn a_foreign_kernel_runs_with_checked_arguments() {
         assert_mentions(&message(it.run(&wide)), &["[8, 4]", "[8, 8]", file!()]);
         for (kernel, cause) in [
             (Foreign::new(ADD, "sub"), "no kernel named `sub`"),
-            (Foreign::new(ADD.replace("red.", "rad."), "add"), "rad"),
+            (Foreign::new(ADD.replace("], %amount;", "], rad;"), "add"), "rad"),
         ] {
             assert_mentions(
                 &message(it.run(&cuda_graph! { unsafe { foreign(kernel<<<1, 4>>>(&mut x, 1_u32)) } }?)),

@@ -151,12 +151,13 @@ fn for_repeats_statements_over_host_data() {
 #[test]
 fn loops_in_parallel_branches_both_finish() {
     each(|it| {
-        let [mut a, mut b] = [it.device.zeros::<u64>(300_000)?, it.device.zeros(7)?];
+        let n = it.scaled(300_000);
+        let [mut a, mut b] = [it.device.zeros::<u64>(n)?, it.device.zeros(7)?];
         it.run(&cuda_graph! {
             node left = repeat _i in 0..30 { affine(1, 1, &mut a); };
             node right = repeat _i in 0..500 { affine(1, 2, &mut b); };
         }?)?;
-        assert_eq!((a.to_vec()?, b.to_vec()?), (vec![30; 300_000], vec![1000; 7]));
+        assert_eq!((a.to_vec()?, b.to_vec()?), (vec![30; n], vec![1000; 7]));
         Ok(())
     });
 }

@@ -13,7 +13,7 @@ use crate::setup::{assert_mentions, each, each_of, message};
 #[test]
 fn a_panic_in_a_loop_names_kernel_node_file_and_line() {
     each(|it| {
-        for n in [10, 3000, 50_000, 400_000] {
+        for n in [10, 3000, 50_000, it.scaled(400_000)] {
             let (mut indices, mut x, mut y) =
                 (it.device.zeros::<u32>(n)?, it.device.zeros::<f64>(n)?, it.device.zeros::<f64>(n)?);
             let (mut passes, jump) = (it.device.scalar(0_u32)?, Param::new(n as u32 / 3 + 1));
@@ -137,7 +137,7 @@ fn a_failure_that_nobody_waited_for_is_not_lost() {
 #[test]
 fn an_endless_loop_can_be_cancelled() {
     each(|it| {
-        for n in [1, 2000, 60_000, 3_000_000] {
+        for n in [1, 2000, 60_000, 3_000_000].map(|n| it.scaled(n)) {
             let (mut x, mut passes, end) = (it.device.zeros::<f32>(n)?, it.device.scalar(0_u64)?, Param::new(u64::MAX));
             let with_barriers = cuda_graph! {
                 let total = scalar(0.0_f32);

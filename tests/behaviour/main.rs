@@ -22,6 +22,7 @@ mod nodes;
 mod plans;
 mod random;
 mod setup;
+mod simulated;
 mod stacks;
 mod stock;
 mod teams;

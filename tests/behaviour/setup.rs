@@ -25,12 +25,9 @@ pub fn each(test: impl Fn(&Setup) -> Result<()>) {
 /// A simulated H100, sm_86 and sm_75, whose orders are drawn from `seed`. They have few processors, so that small
 /// inputs reach every shape of plan, and between them the drivers that plans differ for.
 pub fn simulated_gpus(seed: u64) -> [Device; 3] {
-    let [mut ampere, mut turing] = [Abilities::OLDEST; 2];
-    (ampere.driver, ampere.compute, ampere.processors, ampere.shared_memory) = ((12, 8), (8, 6), 6, 99 << 10);
-    turing.processors = 3;
     let mut simulation = Simulation::default();
     simulation.seed = seed;
-    [Abilities::SMALL_H100, ampere, turing].map(|abilities| Device::simulated_with(abilities, simulation))
+    Simulation::GPUS.map(|abilities| Device::simulated_with(abilities, simulation))
 }
 
 /// The same on the first GPU, which must exist.
@@ -65,6 +62,11 @@ impl Setup {
             }
         }
         Ok(executable)
+    }
+
+    /// `len`, unless that would take long on a simulated GPU, whose few processors get the same plan for fewer elements.
+    pub fn scaled(&self, len: usize) -> usize {
+        if self.device.is_simulated() && len > 50_000 { len / 32 } else { len }
     }
 
     pub fn run(&self, graph: &Graph) -> Result<()> {

@@ -7,7 +7,7 @@ use crate::{json, refusal};
 
 const SYMMETRIC: &str = "%%MatrixMarket matrix coordinate real symmetric\n3 3 5\n1 1 4\n2 1 -1\n2 2 5\n3 2 -2\n3 3 7\n";
 
-fn with_file<R>(bytes: impl AsRef<[u8]>, run: impl FnOnce(&str) -> R) -> R {
+pub fn with_file<R>(bytes: impl AsRef<[u8]>, run: impl FnOnce(&str) -> R) -> R {
     let file = NamedTempFile::new().unwrap();
     std::fs::write(&file, bytes).unwrap();
     run(file.path().to_str().unwrap())

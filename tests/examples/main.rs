@@ -2,6 +2,7 @@
 
 mod files;
 mod results;
+mod simulated;
 
 use std::path::PathBuf;
 use std::process::Command;

@@ -4,18 +4,18 @@ use serde_json::{Value, json as value};
 
 use crate::{json, refusal, run};
 
+/// What an example prints that does not depend on where and how it runs.
+pub fn of(example: &str, arguments: &[&str]) -> Value {
+    let mut results = json(example, arguments);
+    results.as_object_mut().unwrap().retain(|name, _| !["device", "microseconds", "reason"].contains(&name.as_str()));
+    results
+}
+
 /// The results of an example, which must be the same under every schedule, and on the CPU device.
 fn agreed(example: &str, arguments: &[&str]) -> Value {
     let ways =
         [["--schedule", "optimized"], ["--schedule", "as-written"], ["--schedule", "eager"], ["--device", "cpu"]];
-    let [first, others @ ..] = ways.map(|way| {
-        let mut results = json(example, &[arguments, &way].concat());
-        results
-            .as_object_mut()
-            .unwrap()
-            .retain(|name, _| !["device", "microseconds", "reason"].contains(&name.as_str()));
-        results
-    });
+    let [first, others @ ..] = ways.map(|way| of(example, &[arguments, &way].concat()));
     others.iter().for_each(|other| assert_eq!(other, &first));
     first
 }

@@ -38,7 +38,8 @@ const PLAIN: [&str; 4] = [
      {sqrt,rcp}.{rn,rz,rm,rp}.f32 {sqrt,rcp}.rn.{ftz.f32,f64}
      testp.{finite,infinite,number,notanumber,normal,subnormal}.{f32,f64}
      cvt.{u8,s8,u16,s16,u32,s32,u64,s64}.{u8,s8,u16,s16,u32,s32,u64,s64} cvt.sat.{u8,s8,u16,s16}.{u32,s32,s64}
-     cvt.rn.{f16,bf16,f32,f64}.{u8,s8,u16,s16,u32,s32,u64,s64} cvt.{rz,rm,rp}.f32.{s32,u64}
+     cvt.rn.{f16,f32,f64}.{u8,s8} cvt.rn.{f16,bf16,f32,f64}.{u16,s16,u32,s32,u64,s64}
+     cvt.{rz,rm,rp}.f32.{s32,u64}
      cvt.rzi.{u16,s16,u32,s32,u64,s64}.{f16,f32,f64} cvt.{rni,rmi,rpi}.{s32,u64}.{f32,f64}
      cvt.{rni,rzi,rmi,rpi}.{f16.f16,f32.f32,f64.f64} cvt.{rn,rz,rm,rp}.{f16.f32,f16.f64,f32.f64}
      cvt.{rn,rz}.bf16.f32 cvt.rn.bf16.f64 cvt.{f32.f16,f64.f16,f32.bf16,f64.f32,sat.f32.f32,ftz.f32.f32}
@@ -73,7 +74,10 @@ const OTHER: [(&str, &str); 22] = [
     ("vote.sync.{all,any,uni}.pred %pr, %pa, -1", "pred pred"),
     ("vote.sync.ballot.b32 %wr, !%pa, -1", "b32 pred"),
     ("redux.sync.{add.s32,min.s32,min.u32,max.s32,max.u32,and.b32,or.b32,xor.b32} %wr, %wa, -1", "b32 b32"),
-    ("st.b32 [%own], %wa; atom.{add.u32,min.s32,min.u32,max.s32,max.u32,inc.u32,dec.u32,and.b32,or.b32,xor.b32,exch.b32} %wt, [%own], %wb; ld.b32 %wr, [%own]", "b32 b32 b32"),
+    (
+        "st.b32 [%own], %wa; atom.{add.u32,min.s32,min.u32,max.s32,max.u32,inc.u32,dec.u32,and.b32,or.b32,xor.b32,exch.b32} %wt, [%own], %wb; ld.b32 %wr, [%own]",
+        "b32 b32 b32",
+    ),
     ("st.b64 [%own], %da; atom.{add.u64,min.s64,max.u64} %dt, [%own], %db; ld.b64 %dr, [%own]", "b64 b64 b64"),
     ("st.b32 [%own], %wa; atom.cas.b32 %wt, [%own], %wb, %wc; ld.b32 %wr, [%own]", "b32 b32 b32 b32"),
     ("mov.b64 %dt, {%own,%shared}; st.b32 [%dt], %wa; atom.add.f32 %wt, [%dt], %wb; ld.b32 %wr, [%dt]", "f32 f32 f32"),

@@ -54,28 +54,56 @@ fn results(device: &Device, form: &Form, cases: &[[u64; 4]]) -> Result<Vec<u64>>
     results.to_vec()
 }
 
+/// The relative and the absolute error that an approximate form may have. Any other must give the same bits.
+fn tolerance(form: &Form) -> Option<[f64; 2]> {
+    let powers = match form.code.split('.').next()? {
+        _ if !form.code.contains(".approx") && !form.code.contains(".full") => return None,
+        _ if form.result == Type::F64 => [-51, -1074],
+        "sin" | "cos" => [-21, -20],
+        "lg2" => [-21, -22],
+        "tanh" => [-11, -148],
+        _ => [-21, -148],
+    };
+    Some(powers.map(|power| f64::from(power).exp2()))
+}
+
+fn agree(form: &Form, inputs: [u64; 4], simulated: u64, real: u64) -> bool {
+    let Some([relative, absolute]) = tolerance(form).filter(|_| simulated != real) else { return simulated == real };
+    let value =
+        |bits: u64| if form.result == Type::F64 { f64::from_bits(bits) } else { f32::from_bits(bits as u32).into() };
+    let is_periodic = form.code.starts_with("sin") || form.code.starts_with("cos");
+    is_periodic && value(inputs[0]).abs() > std::f64::consts::PI
+        || (value(simulated) - value(real)).abs() <= relative * value(simulated).abs() + absolute
+}
+
+/// A hash of the results of all the exact forms.
+fn checksum(results: impl Iterator<Item = Vec<u64>>) -> String {
+    format!("{:016x}", twox_hash::XxHash64::oneshot(0, bytemuck::cast_slice(&results.flatten().collect::<Vec<_>>())))
+}
+
+/// What an H100 gives. The first test below prints it.
+const CHECKSUM: &str = "463c17b08a878cc8";
+
 #[test]
 #[ignore = "needs an sm_90 GPU"]
-fn dump() {
-    let (gpu, mut all) = (Device::gpu(0).unwrap(), Vec::<u64>::new());
-    for form in forms::all() {
-        all.extend(results(&gpu, &form, &values::cases(&form.inputs)).unwrap_or_else(|e| { println!("{}: {e}", form.code); vec![0; CASES] }));
+fn each_form_gives_what_a_gpu_does() {
+    let (devices, mut exact) = ([Device::simulated(Abilities::H100), Device::gpu(0).unwrap()], Vec::new());
+    let (forms, mut differences) = (forms::all(), Vec::new());
+    for form in &forms {
+        let cases = values::cases(&form.inputs);
+        let [simulated, real] = devices.each_ref().map(|device| results(device, form, &cases).unwrap());
+        if let Some(at) = (0..CASES).find(|&at| !agree(form, cases[at], simulated[at], real[at])) {
+            differences.push(format!("`{}` of {:x?} is {:x}, not {:x}", form.code, cases[at], real[at], simulated[at]));
+        }
+        exact.extend(tolerance(form).is_none().then_some(real));
     }
-    std::fs::write(std::env::var("DUMP").unwrap(), bytemuck::cast_slice(&all)).unwrap();
+    println!("{} forms; the {} exact ones have the checksum {}", forms.len(), exact.len(), checksum(exact.into_iter()));
+    assert!(differences.is_empty(), "{}", differences.join("\n"));
 }
 
 #[test]
-#[ignore]
-fn texts() {
-    for (at, form) in forms::all().iter().enumerate() {
-        std::fs::write(format!("/tmp/wt/sim-ptx/forms/{at}.ptx"), kernel(form)).unwrap();
-        let cases = values::cases(&form.inputs);
-        std::fs::write(format!("/tmp/wt/sim-ptx/forms/{at}.in"), bytemuck::cast_slice(&cases)).unwrap();
-        std::fs::write(format!("/tmp/wt/sim-ptx/forms/{at}.code"), &form.code).unwrap();
-        let _ = Type::B8;
-        match results(&Device::simulated(Abilities::H100), form, &cases) {
-            Ok(it) => std::fs::write(format!("/tmp/wt/sim-ptx/forms/{at}.sim"), bytemuck::cast_slice(&it)).unwrap(),
-            Err(e) => println!("{}: {e}", form.code),
-        }
-    }
+fn the_exact_forms_give_what_an_h100_did() {
+    let (device, forms) = (Device::simulated(Abilities::H100), forms::all());
+    let exact = forms.iter().filter(|form| tolerance(form).is_none());
+    assert_eq!(checksum(exact.map(|form| results(&device, form, &values::cases(&form.inputs)).unwrap())), CHECKSUM);
 }

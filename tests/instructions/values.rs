@@ -7,7 +7,8 @@ use ptx_ir::Type;
 pub const CASES: usize = 4096;
 
 fn integers(bits: u32) -> Vec<u64> {
-    let near = [7, 8, 15, 16, 24, 31, 32, 53, 63].map(|power| [-1, 0, 1].map(|step| (1_u64 << power).wrapping_add_signed(step)));
+    let near = [7, 8, 15, 16, 24, 31, 32, 53, 63]
+        .map(|power| [-1, 0, 1].map(|step| (1_u64 << power).wrapping_add_signed(step)));
     let small = [0, 1, 2, 3, 5, 8, 15, 16, 17, 31, 32, 33, 63, 64, 65, -1, -2, -3, -128, -129, -32_768, -(1 << 31)];
     let all = small.map(i64::cast_unsigned).into_iter().chain(near.into_iter().flatten());
     all.map(|value| value & u64::MAX >> (64 - bits)).collect()
@@ -17,7 +18,18 @@ fn integers(bits: u32) -> Vec<u64> {
 fn floats(bits: u32, fraction: u32, round: fn(f64) -> u64) -> Vec<u64> {
     let (sign, normal) = (1_u64 << (bits - 1), 1_u64 << fraction);
     let infinity = sign - normal;
-    let limits = [0, 1, normal - 1, normal, infinity - 1, infinity, infinity + 5, infinity + normal / 2 + 9, round(1.0) + 1, round(1.0) - 1];
+    let limits = [
+        0,
+        1,
+        normal - 1,
+        normal,
+        infinity - 1,
+        infinity,
+        infinity + 5,
+        infinity + normal / 2 + 9,
+        round(1.0) + 1,
+        round(1.0) - 1,
+    ];
     let powers = [-149, -126, -25, -24, 15, 31, 32, 63, 64].map(|power| 2_f64.powi(power));
     let ordinary = [0.5, 1.0, 1.5, 2.5, 3.0, 0.1, 255.5, 65_520.0].into_iter().chain(powers).map(round);
     limits.into_iter().chain(ordinary).flat_map(|bits| [bits, bits | sign]).collect()
@@ -46,10 +58,14 @@ pub fn cases(types: &[Type]) -> Vec<[u64; 4]> {
     let case = |number: usize| {
         std::array::from_fn(|at| match edges.get(at) {
             None => 0,
-            Some(own) if number < pairs && at < 2 => own[if at == 0 { number } else { number / edges[0].len() } % own.len()],
+            Some(own) if number < pairs && at < 2 => {
+                own[if at == 0 { number } else { number / edges[0].len() } % own.len()]
+            }
             Some(own) if number < pairs || random.u8(..4) == 0 => own[random.usize(..own.len())],
             // Near an edge, where a float has an ordinary size.
-            Some(own) if random.bool() => own[random.usize(..own.len())] ^ random.u64(..) >> (64 - (types[at].bits() * 3 / 4).max(1)),
+            Some(own) if random.bool() => {
+                own[random.usize(..own.len())] ^ random.u64(..) >> (64 - (types[at].bits() * 3 / 4).max(1))
+            }
             Some(_) => random.u64(..) >> (64 - types[at].bits()),
         })
     };

@@ -15,7 +15,7 @@ pub fn over_ranks(
     ordinal: usize,
     values: &mut Buffer<f64>,
 ) -> Result<Graph> {
-    if device.is_gpu() {
+    if device.is_gpu() && !device.is_simulated() {
         let nccl = Nccl::join(world, ordinal)?;
         return Ok(cuda_graph! {
             // SAFETY: it touches only `values`, and the closure keeps the communicator alive.

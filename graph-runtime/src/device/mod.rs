@@ -47,7 +47,7 @@ impl Device {
             Some(choice) if choice == "gpu" => Self::gpu(0),
             Some(choice) if choice == "cpu" => Ok(Self::cpu()),
             #[cfg(feature = "simulator")]
-            Some(choice) if choice == "simulated" => Ok(Self::simulated(Abilities::SMALL_H100)),
+            Some(choice) if choice == "simulated" => Ok(Self::simulated(Simulation::GPUS[0])),
             #[cfg(not(feature = "simulator"))]
             Some(choice) if choice == "simulated" => Err(Error::Unsupported(
                 "CUDA_GRAPH_DEVICE is `simulated`, and this program was built without cuda-graph's feature `simulator`"

@@ -19,9 +19,15 @@ impl Default for Simulation {
     }
 }
 
-impl Abilities {
-    /// An H100 with 4 processors, on which small inputs get the plans that large ones get on a real one.
-    pub const SMALL_H100: Self = Self { processors: 4, ..Self::H100 };
+impl Simulation {
+    /// An H100, an sm_86 and an sm_75, with the drivers of CUDA 13.0, 12.8 and 12.4. They have 4, 6 and 3 processors,
+    /// so small inputs get the plans that large ones get on a real GPU.
+    pub const GPUS: [Abilities; 3] = {
+        let [mut hopper, mut ampere, mut turing] = [Abilities::H100, Abilities::OLDEST, Abilities::OLDEST];
+        (ampere.driver, ampere.compute, ampere.shared_memory) = ((12, 8), (8, 6), 99 << 10);
+        (hopper.processors, ampere.processors, turing.processors) = (4, 6, 3);
+        [hopper, ampere, turing]
+    };
 }
 
 impl Device {
@@ -37,5 +43,12 @@ impl Device {
     /// The same with another seed, or without the checks for races.
     pub fn simulated_with(abilities: Abilities, simulation: Simulation) -> Self {
         Self::of(Gpu::simulated(abilities.least(abilities), simulation.seed, simulation.checks_races))
+    }
+
+    /// Makes a simulated GPU run what `edit` makes of each module that it loads from now on.
+    #[cfg(feature = "sabotage")]
+    #[doc(hidden)]
+    pub fn edit_ptx(&self, edit: impl Fn(&str) -> String + Send + Sync + 'static) {
+        self.queue.gpu.as_ref().expect("the CPU device runs no PTX").edit_ptx(Box::new(edit));
     }
 }

@@ -96,7 +96,7 @@ impl Decoder<'_> {
         let inputs = [self.compute(outcome, sources, compare), sources.get(2).copied().unwrap_or(Source::ZERO)];
         let mut results = [(negated, 1), (to, 0)];
         // The result that replaces the third operand comes last.
-        results.sort_by_key(|&(to, _)| matches!(inputs[1], Source::Register(it) if it == to));
+        results.sort_by_key(|&(to, _)| inputs[1] == Source::Register(to));
         for (to, flip) in results.into_iter().filter(|&(to, _)| to != SINK) {
             let combine = move |a: u64, b: u64| {
                 if is_and {

@@ -66,7 +66,16 @@ pub(super) fn decode(
     let [parameters, results] =
         [&function.parameters, &function.results].map(|list| list.iter().filter_map(|it| decoder.passed(it)).collect());
     let (name, registers) = (function.name.to_string(), registers as usize);
-    Function { name, ops: decoder.ops, registers, frame: frame.size, alignment: frame.alignment, stack: frame.stack, parameters, results }
+    Function {
+        name,
+        ops: decoder.ops,
+        registers,
+        frame: frame.size,
+        alignment: frame.alignment,
+        stack: frame.stack,
+        parameters,
+        results,
+    }
 }
 
 impl Decoder<'_> {

@@ -49,14 +49,20 @@ impl Integer {
 }
 
 /// The result of `add`, `sub` or `mad` with a carry in the last operand. If `is_carry`, the carry out instead.
+///
+/// A subtraction adds the complement, so its carry is set where it does not borrow.
 pub(super) fn with_carry(operation: &Operation, is_carry: bool) -> Option<Compute> {
     let ty = Integer::of(operation.ty()?)?;
     let (opcode, half) = (operation.opcode, if operation.has(Modifier::Hi) { ty.bits } else { 0 });
     Some(lanewise(move |[a, b, c, carry]| {
-        let (a, b) = if matches!(opcode, Opcode::Mad | Opcode::Madc) { (ty.product(a, b, half), c) } else { (a, b) };
-        let [a, b, carry] = [a & ty.mask, b & ty.mask, carry & 1].map(i128::from);
-        let exact = if matches!(opcode, Opcode::Sub | Opcode::Subc) { a - b - carry } else { a + b + carry };
-        if is_carry { u64::from(exact >> ty.bits != 0) } else { exact as u64 & ty.mask }
+        let (a, b, carry) = match opcode {
+            Opcode::Mad | Opcode::Madc => (ty.product(a, b, half), c, carry),
+            Opcode::Sub => (a, !b, 1),
+            Opcode::Subc => (a, !b, carry),
+            _ => (a, b, carry),
+        };
+        let sum = u128::from(a & ty.mask) + u128::from(b & ty.mask) + u128::from(carry & 1);
+        if is_carry { (sum >> ty.bits) as u64 } else { sum as u64 & ty.mask }
     }))
 }
 
@@ -105,6 +111,8 @@ pub(super) fn arithmetic(operation: &Operation) -> Option<Compute> {
 fn bitwise(operation: &Operation, ty: Integer) -> Option<Compute> {
     let (Integer { bits, mask, sign }, has) = (ty, |modifier| operation.has(modifier));
     let ones = |count: u64| !u64::MAX.unbounded_shl(count as u32);
+    // The bits of a field's start and length that matter.
+    let counts = if bits == 64 { u32::MAX.into() } else { 255 };
     let clamps = has(Modifier::Clamp);
     let amount = move |count: u64| if clamps { (count as u32).min(32).into() } else { count & 31 };
     Some(match operation.opcode {
@@ -132,12 +140,12 @@ fn bitwise(operation: &Operation, ty: Integer) -> Option<Compute> {
         }
         Opcode::Bfe => lanewise(move |[a, start, len, _]| {
             // Extending `a` supplies the bits past its end.
-            let (field, len) = (ty.value(a) >> (start & 255).min(64), (len & 255).min(64));
+            let (field, len) = (ty.value(a) >> (start & counts).min(64), (len & counts).min(64));
             let is_negative = sign != 0 && len > 0 && field >> (len - 1) & 1 == 1;
             (if is_negative { field as u64 | !ones(len) } else { field as u64 & ones(len) }) & mask
         }),
         Opcode::Bfi => lanewise(move |[a, b, start, len]| {
-            let [field, place] = [a, ones(len & 255)].map(|it| it.unbounded_shl(start as u32 & 255));
+            let [field, place] = [a, ones(len & counts)].map(|it| it.unbounded_shl((start & counts) as u32));
             (field & place | b & !place) & mask
         }),
         Opcode::Bmsk => lanewise(move |[start, len, ..]| ones(amount(len)) << amount(start) & mask),

@@ -42,9 +42,11 @@ pub(super) fn update(operation: &Operation) -> Option<Update> {
     let mask = integer.mask;
     operation.modifiers().find_map(|modifier| -> Option<Update> {
         Some(match (modifier, ty) {
-            (Modifier::Add, Type::F64) => {
-                Box::new(|a, [b, _], _| double(f64::from_bits(a) + f64::from_bits(b), &[a, b]))
-            }
+            (Modifier::Add, Type::F64) => Box::new(|a, [b, _], space| {
+                // In global memory, a signalling NaN stays one.
+                let kept = [b, a].into_iter().find(|&bits| space == Space::Global && f64::from_bits(bits).is_nan());
+                kept.unwrap_or_else(|| double(f64::from_bits(a) + f64::from_bits(b), &[a, b]))
+            }),
             (Modifier::Add, Type::F32) => Box::new(|a, [b, _], space| {
                 let (format, flushes) = (Format::F32, space == Space::Global);
                 let [a, b] = [a, b].map(|bits| format.value(format.flush(bits, flushes)));

@@ -51,7 +51,11 @@ pub(super) fn arithmetic(operation: &Operation) -> Option<Compute> {
             let (flushes, saturates) = (operation.has(Modifier::Ftz), operation.has(Modifier::Sat));
             let one = move |inputs: [u64; 4]| {
                 let [a, b, c, _] = inputs.map(|bits| format.value(format.flush(bits, flushes)));
-                format.flush(format.round(saturate(exact([a, b, c], rounding), saturates), rounding), flushes)
+                let result = saturate(exact([a, b, c], rounding), saturates);
+                format.round(
+                    if flushes && format.is_tiny(result, rounding) { 0_f64.copysign(result) } else { result },
+                    rounding,
+                )
             };
             let is_pair = format.bits < ty.bits();
             lanewise(move |inputs| one(inputs) | if is_pair { one(inputs.map(|it| it >> 16)) << 16 } else { 0 })
@@ -103,15 +107,15 @@ fn of_doubles(operation: &Operation) -> Option<Compute> {
     let real = f64::from_bits;
     Some(match operation.opcode {
         _ if Rounding::of(operation) != Rounding::Nearest || operation.has(Modifier::Ftz) => return None,
-        Opcode::Add => lanewise(move |[a, b, ..]| double(real(a) + real(b), &[a, b])),
-        Opcode::Sub => lanewise(move |[a, b, ..]| double(real(a) - real(b), &[a, b])),
-        Opcode::Mul => lanewise(move |[a, b, ..]| double(real(a) * real(b), &[a, b])),
+        Opcode::Add => lanewise(move |[a, b, ..]| double(real(a) + real(b), &[b, a])),
+        Opcode::Sub => lanewise(move |[a, b, ..]| double(real(a) - real(b), &[b, a])),
+        Opcode::Mul => lanewise(move |[a, b, ..]| double(real(a) * real(b), &[b, a])),
         Opcode::Div => lanewise(move |[a, b, ..]| double(real(a) / real(b), &[a, b])),
         Opcode::Fma | Opcode::Mad => {
-            lanewise(move |[a, b, c, _]| double(real(a).mul_add(real(b), real(c)), &[a, b, c]))
+            lanewise(move |[a, b, c, _]| double(real(a).mul_add(real(b), real(c)), &[b, c, a]))
         }
-        Opcode::Min => lanewise(move |[a, b, ..]| double(least(real(a), real(b)), &[a, b])),
-        Opcode::Max => lanewise(move |[a, b, ..]| double(-least(-real(a), -real(b)), &[a, b])),
+        Opcode::Min => lanewise(move |[a, b, ..]| double(least(real(a), real(b)), &[b, a])),
+        Opcode::Max => lanewise(move |[a, b, ..]| double(-least(-real(a), -real(b)), &[b, a])),
         Opcode::Neg => lanewise(move |[a, ..]| double(-real(a), &[a])),
         Opcode::Abs => lanewise(move |[a, ..]| double(real(a).abs(), &[a])),
         Opcode::Rcp => lanewise(move |[a, ..]| double(1.0 / real(a), &[a])),

@@ -32,7 +32,8 @@ impl Frame {
     ) -> Self {
         let (code, mut registers) = (&kernel.functions[function], machine.spare_registers.pop().unwrap_or_default());
         registers.reset(code.registers);
-        let (base, stack) = caller.map_or((0, 0), |(it, _)| ((it.top + LINKAGE).next_multiple_of(code.alignment), it.stack));
+        let (base, stack) =
+            caller.map_or((0, 0), |(it, _)| ((it.top + LINKAGE).next_multiple_of(code.alignment), it.stack));
         let caller = caller.map(|(_, path)| (path.frame, path.pc));
         Self { function, registers, base, top: base + code.frame, stack: stack + code.stack, lanes, caller }
     }

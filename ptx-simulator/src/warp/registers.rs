@@ -128,9 +128,19 @@ impl Registers {
         if undefined & lanes != 0 || lanes != twin_lanes {
             return self.compute_twice((to, from, compute), [lanes, twin_lanes], constants, scratch);
         }
-        let row = |at: usize| self.row(from[at], constants);
-        compute([row(0), row(1), row(2), row(3)], lanes, &mut scratch[0]);
-        self.set(to, lanes, |lane| scratch[0][lane]);
+        if from.contains(&Source::Register(to)) {
+            scratch[0] = self.rows[to as usize];
+        }
+        self.define(to, lanes);
+        let (before, rest) = self.rows.split_at_mut(to as usize);
+        let (result, after) = rest.split_first_mut().expect("the register has a row");
+        let row = |at: usize| match from[at] {
+            Source::Constant(constant) => &constants[constant as usize],
+            Source::Register(register) if register < to => &before[register as usize],
+            Source::Register(register) if register > to => &after[(register - to - 1) as usize],
+            Source::Register(_) => &scratch[0],
+        };
+        compute([row(0), row(1), row(2), row(3)], lanes, result);
     }
 
     #[inline(never)]

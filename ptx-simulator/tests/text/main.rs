@@ -1,7 +1,7 @@
 //! Small kernels in PTX: for each report one that earns it, and a near twin that does not.
 
-mod memory;
 mod meaning;
+mod memory;
 mod overlap;
 mod races;
 mod refusals;

@@ -6,7 +6,8 @@ use crate::{case, machine, with_items};
 
 #[test]
 fn a_jump_table_parts_the_threads() {
-    let body = "TABLE: .branchtargets A, B, A;\nbrx.idx %t, TABLE; // here\nA: st.b32 [%own], 10; exit; B: st.b32 [%own], 20;";
+    let body =
+        "TABLE: .branchtargets A, B, A;\nbrx.idx %t, TABLE; // here\nA: st.b32 [%own], 10; exit; B: st.b32 [%own], 20;";
     case(1, 3, body).gives(&[10, 20, 10]);
     case(1, 4, body).reports(Kind::OutOfBounds, "no entry 3");
 }

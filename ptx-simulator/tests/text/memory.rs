@@ -15,7 +15,11 @@ fn an_access_outside_an_allocation() {
 
 #[test]
 fn an_access_outside_shared_local_or_constant_memory() {
-    for (declared, space) in [("", "shared.b32 %r0, [tile"), (".local .align 4 .b8 a[256];", "local.b32 %r0, [a"), ("", "global.b32 %r0, [table")] {
+    for (declared, space) in [
+        ("", "shared.b32 %r0, [tile"),
+        (".local .align 4 .b8 a[256];", "local.b32 %r0, [a"),
+        ("", "global.b32 %r0, [table"),
+    ] {
         let load = |at| with_items(".global .b32 table[64];", 1, 1, &format!("{declared} ld.{space}+{at}]; // here"));
         load(252).gives(&[0]);
         load(256).reports(Kind::OutOfBounds, "offset 256");
@@ -64,7 +68,8 @@ fn an_unwritten_register_that_reaches_memory_or_a_branch() {
         ("shfl.sync.idx.b32 %r1, %r0, 31, 31, -1; st.global.b32 [%own], %r1;", "the value"),
     ];
     for (used, what) in uses {
-        let written_in = |lanes| case(1, 32, &format!("setp.lt.u32 %p, %t, {lanes}; @%p mov.b32 %r0, 0;\n{used} // here"));
+        let written_in =
+            |lanes| case(1, 32, &format!("setp.lt.u32 %p, %t, {lanes}; @%p mov.b32 %r0, 0;\n{used} // here"));
         written_in(32).gives(&[]);
         written_in(31).reports(Kind::Unwritten, what);
     }

@@ -10,7 +10,8 @@ const PRODUCER: &str = "griddepcontrol.launch_dependents; st.global.b32 [%own], 
 fn chain(bodies: &[&str], checks_races: bool, seed: u64) -> Result<u32, Report> {
     let (mut machine, buffer) = machine(seed);
     machine.checks_races = checks_races;
-    let launches: Vec<_> = bodies.iter().map(|body| Launch::new(kernel(body), 1, 32, buffer.to_le_bytes().into())).collect();
+    let launches: Vec<_> =
+        bodies.iter().map(|body| Launch::new(kernel(body), 1, 32, buffer.to_le_bytes().into())).collect();
     let chained: Vec<_> = launches.iter().zip(0_usize..).map(|(launch, at)| (launch, at.saturating_sub(1))).collect();
     machine.run_after(&Order::default(), &chained).map(|_| words(&mut machine, buffer)[32])
 }
@@ -50,7 +51,12 @@ fn only_edges_order_operations() {
         let (mut machine, buffer) = machine(0);
         let filled = machine.fill(&Order::default(), buffer, &[1, 2], 6).unwrap();
         let after = if has_edge { filled } else { Order::default() };
-        let launch = Launch::new(kernel("ld.global.b8 %h, [%x+11]; st.global.b8 [%x+12], %h;"), 1, 1, buffer.to_le_bytes().into());
+        let launch = Launch::new(
+            kernel("ld.global.b8 %h, [%x+11]; st.global.b8 [%x+12], %h;"),
+            1,
+            1,
+            buffer.to_le_bytes().into(),
+        );
         match machine.run_after(&after, &[(&launch, 0)]) {
             Ok(_) => assert!(has_edge && words(&mut machine, buffer)[2..4] == [0x0201_0201, 2]),
             Err(report) => assert!(!has_edge && report.to_string().contains("the write by a memset"), "{report}"),
@@ -68,5 +74,7 @@ fn the_seed_chooses_the_order_of_blocks_and_warps() {
     };
     let firsts: Vec<_> = (0..SEEDS).map(first_to_come).collect();
     assert_eq!(firsts, (0..SEEDS).map(first_to_come).collect::<Vec<_>>());
-    assert!(firsts.iter().any(|it| it / 1000 != firsts[0] / 1000) && firsts.iter().any(|it| it % 1000 != firsts[0] % 1000));
+    assert!(
+        firsts.iter().any(|it| it / 1000 != firsts[0] / 1000) && firsts.iter().any(|it| it % 1000 != firsts[0] % 1000)
+    );
 }

@@ -36,7 +36,9 @@ fn the_threads_of_a_warp_are_not_in_step() {
 
 #[test]
 fn a_write_must_follow_every_read() {
-    let body = |between| format!("ld.global.b32 %r0, [%x]; // here\n{between} setp.eq.u32 %p, %t, 0; @%p st.global.b32 [%x], 1; // here");
+    let body = |between| {
+        format!("ld.global.b32 %r0, [%x]; // here\n{between} setp.eq.u32 %p, %t, 0; @%p st.global.b32 [%x], 1; // here")
+    };
     case(1, 96, &body("bar.sync 0;")).gives(&[1]);
     case(1, 96, &body("bar.warp.sync -1;")).reports(Kind::Race, "read");
     case(3, 96, &body("bar.sync 0;")).reports(Kind::Race, "of `test` at line");
@@ -44,7 +46,12 @@ fn a_write_must_follow_every_read() {
 
 #[test]
 fn neighbouring_bytes_are_apart() {
-    let body = |width| format!("cvt.u64.u32 %d0, %t; add.u64 %d0, %d0, %x; and.b64 %d0, %d0, -{}; st.global.b{width} [%d0], 1; // here", width / 8);
+    let body = |width| {
+        format!(
+            "cvt.u64.u32 %d0, %t; add.u64 %d0, %d0, %x; and.b64 %d0, %d0, -{}; st.global.b{width} [%d0], 1; // here",
+            width / 8
+        )
+    };
     case(1, 4, &body(8)).gives(&[0x0101_0101]);
     case(1, 4, &body(16)).reports(Kind::Race, "this write and the write");
 }
@@ -58,7 +65,11 @@ fn atomics_race_only_with_plain_accesses() {
 
 #[test]
 fn volatile_stores_to_shared_memory_must_agree() {
-    let body = |value| format!("st.volatile.shared.b32 [tile], {value}; // here\nld.volatile.shared.b32 %r0, [tile]; st.b32 [%own], %r0;");
+    let body = |value| {
+        format!(
+            "st.volatile.shared.b32 [tile], {value}; // here\nld.volatile.shared.b32 %r0, [tile]; st.b32 [%own], %r0;"
+        )
+    };
     case(1, 64, &body("7")).gives(&[7; 64]);
     case(1, 64, &body("%t")).reports(Kind::Race, "write");
 }
@@ -79,7 +90,8 @@ fn message(first: &str, post: &str, [poll, seen]: [&str; 2], then: &str) -> Case
 
 #[test]
 fn a_release_and_an_acquire_order_two_blocks() {
-    let passing = |post, poll| message("st.global.b32 [%x], 5", post, poll, "ld.global.b32 %r0, [%x]; st.global.b32 [%x+4], %r0");
+    let passing =
+        |post, poll| message("st.global.b32 [%x], 5", post, poll, "ld.global.b32 %r0, [%x]; st.global.b32 [%x+4], %r0");
     let (acquire, relaxed) = (["ld.acquire.gpu", ""], ["ld.relaxed.gpu", ""]);
     passing("st.release.gpu", acquire).gives(&[5, 5, 1]);
     passing("membar.gl; st.volatile", ["ld.volatile", "fence.acq_rel.gpu;"]).gives(&[5, 5, 1]);
@@ -97,10 +109,12 @@ fn a_relaxed_flag_after_a_barrier_orders_reads_alone() {
 
 #[test]
 fn a_non_coherent_load_of_what_the_kernel_writes() {
-    let (store, load) = ("st.global.b32 [%own], 3; // here\n", |at| format!("ld.global.nc.b32 %r0, [%own+{at}]; // here\n"));
+    let (store, load) =
+        ("st.global.b32 [%own], 3; // here\n", |at| format!("ld.global.nc.b32 %r0, [%own+{at}]; // here\n"));
     case(1, 32, &format!("{store} bar.sync 0; {}", load(128))).gives(&[3; 32]);
     case(1, 32, &format!("{store} bar.sync 0; {}", load(0))).reports(Kind::NonCoherent, "overlaps the write");
-    case(1, 32, &format!("{} bar.sync 0; {store}", load(0))).reports(Kind::NonCoherent, "overlaps the non-coherent read");
+    case(1, 32, &format!("{} bar.sync 0; {store}", load(0)))
+        .reports(Kind::NonCoherent, "overlaps the non-coherent read");
 }
 
 #[test]

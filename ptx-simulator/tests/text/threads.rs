@@ -6,7 +6,9 @@ use crate::{Case, SEEDS, case, with_items};
 
 #[test]
 fn an_exit_releases_only_a_barrier_of_the_whole_block() {
-    let after_exits = |from, barrier| case(1, 64, &format!("setp.ge.u32 %p, %t, {from}; @%p exit;\n{barrier} // here\nst.b32 [%own], 1;"));
+    let after_exits = |from, barrier| {
+        case(1, 64, &format!("setp.ge.u32 %p, %t, {from}; @%p exit;\n{barrier} // here\nst.b32 [%own], 1;"))
+    };
     after_exits(32, "barrier.sync 1;").gives(&[1; 32]);
     after_exits(33, "barrier.sync 1, 64;").gives(&[1; 33]);
     after_exits(32, "barrier.sync 1, 64;").reports(Kind::Deadlock, "waits at barrier 1");
@@ -87,5 +89,6 @@ fn recursion_has_the_stack_that_was_set() {
 fn direct_calls_get_the_stack_that_they_need_and_indirect_ones_do_not() {
     let large = ".func large() { .local .align 4 .b8 depot[5000]; st.local.b32 [depot+4996], 1; ret; }";
     with_items(large, 1, 1, "call large; st.b32 [%x], 1;").gives(&[1]);
-    with_items(large, 1, 1, "mov.u64 %d0, large; shape: .callprototype _ ();\ncall %d0, shape; // here").reports(Kind::StackOverflow, "`large`");
+    with_items(large, 1, 1, "mov.u64 %d0, large; shape: .callprototype _ ();\ncall %d0, shape; // here")
+        .reports(Kind::StackOverflow, "`large`");
 }

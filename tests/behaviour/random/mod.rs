@@ -16,7 +16,7 @@ use proptest::prelude::*;
 use proptest::test_runner::{RngSeed, TestRunner};
 use syntax::Statement;
 
-use crate::setup::{Setup, each_of, noise};
+use crate::setup::{Setup, each_of, noise, simulated_gpus};
 
 #[derive(Clone, Debug)]
 struct Case {
@@ -57,8 +57,12 @@ fn check(seed: u64, default_count: u32, lengths: &'static [[usize; 2]]) {
         let mut after_two = State { param: 0.25, limit: lengths[0] / 3, sent: Vec::new(), ..after_one.clone() };
         after_two.run(&program);
 
-        let device = if best.is_gpu() || seed % 3 == 0 { best.clone() } else { Device::cpu_shuffled(seed) };
-        let device = if seed % 4 == 0 { device.limited_to(Abilities::OLDEST) } else { device };
+        let device = match seed % 3 {
+            at if best.is_simulated() => simulated_gpus(seed)[at as usize].clone(),
+            1.. if !best.is_gpu() => Device::cpu_shuffled(seed),
+            _ => best.clone(),
+        };
+        let device = if seed % 4 == 0 && !best.is_simulated() { device.limited_to(Abilities::OLDEST) } else { device };
         each_of([device], |setup| compare(setup, &program, [&start, &after_one, &after_two]));
         Ok(())
     });

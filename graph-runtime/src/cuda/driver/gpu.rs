@@ -139,6 +139,12 @@ impl Gpu {
         Self::new(format!("simulated sm_{major}{minor}"), abilities, Stream::Simulated(Arc::new(driver)))
     }
 
+    #[cfg(all(feature = "simulator", feature = "sabotage"))]
+    pub fn edit_ptx(&self, edit: super::simulated::Edit) {
+        if_simulated!(self.stream, |driver| *driver.edit.lock() = Some(edit));
+        panic!("only a simulated GPU can safely run broken kernels");
+    }
+
     fn new(name: String, abilities: Abilities, stream: Stream) -> Arc<Self> {
         Arc::new(Self { name, abilities, modules: Mutex::default(), signals: Mutex::default(), stream })
     }

@@ -39,7 +39,13 @@ pub(super) struct Simulated {
     /// Graphs and executable graphs. A queued launch shares its graph until that is changed.
     graphs: Handles<Arc<Graph>>,
     pinned: Mutex<HashMap<u64, Layout>>,
+    /// What tests change in each module.
+    #[cfg(feature = "sabotage")]
+    pub edit: Mutex<Option<Edit>>,
 }
+
+#[cfg(feature = "sabotage")]
+pub(crate) type Edit = Box<dyn Fn(&str) -> String + Send + Sync>;
 
 /// What the stream's jobs share.
 struct Context {
@@ -128,6 +134,8 @@ impl Simulated {
             kernels: Handles::default(),
             graphs: Handles::default(),
             pinned: Mutex::default(),
+            #[cfg(feature = "sabotage")]
+            edit: Mutex::default(),
         }
     }
 
@@ -228,6 +236,8 @@ impl Simulated {
         let text = text.filter(|_| !image.starts_with(b"\x7fELF"));
         let text = text
             .ok_or_else(|| Error::Unsupported("the simulated GPU runs only PTX, and this image is compiled".into()))?;
+        #[cfg(feature = "sabotage")]
+        let text = &self.edit.lock().as_ref().map_or_else(|| text.to_owned(), |edit| edit(text));
         let kernel = Kernel::load(text, entry).and_then(|it| hardware(self.abilities).accepts(&it).map(|()| it));
         let kernel = kernel.map_err(|it| refusal(OPERATION, it))?;
         rules::check_version(self.abilities, kernel.version())?;
