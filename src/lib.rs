@@ -26,3 +26,7 @@ pub mod prelude {
 #[doc = include_str!("../docs/updates.md")]
 #[doc = include_str!("../docs/capture.md")]
 struct Manual;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/simulator.md")]
+struct SimulatorManual;

@@ -1,7 +1,7 @@
 //! A running kernel: which of its blocks are resident, and what it is ordered after.
 //!
-//! Blocks start in a seeded order. Few are resident at first, which suits the host's cache, and more are admitted
-//! whenever none of them can go on.
+//! Blocks start in waves of as many as the GPU can hold, and within a wave in a seeded order. Few are resident at first,
+//! which suits the host's cache. More are admitted whenever none of them can go on, or none has ended for long.
 
 use crate::block::Block;
 use crate::race::Operation;
@@ -11,6 +11,8 @@ use crate::{Allocation, Kind, Launch, Machine, Order, Report};
 
 /// How many blocks are resident before any has had to wait.
 const FEWEST_RESIDENT: usize = 2;
+/// After this many rounds, the resident blocks may be in a loop that only another one can end.
+const LONG_ROUNDS: u32 = 32;
 
 pub(crate) struct Grid<'a> {
     state: GridState<'a>,
@@ -18,9 +20,10 @@ pub(crate) struct Grid<'a> {
     /// How many blocks are to be resident.
     wanted: usize,
     started: u64,
-    /// Block `first + n * step`, modulo their number, is the nth to start.
-    first: u64,
-    step: u64,
+    /// The blocks of the present wave that have not started.
+    wave: Vec<u64>,
+    /// The rounds since a block last started.
+    rounds: u32,
 }
 
 /// What the warps of a grid share.
@@ -56,7 +59,7 @@ impl GridState<'_> {
 
 impl<'a> Grid<'a> {
     pub fn new(launch: &'a Launch, at_start: Order, machine: &mut Machine) -> Self {
-        let (kernel, blocks) = (&launch.kernel, launch.blocks());
+        let kernel = &launch.kernel;
         if kernel.globals.first().is_some_and(|(address, _)| !machine.memory.0.contains_key(address)) {
             for (address, bytes) in &kernel.globals {
                 machine.map(Allocation::at(*address, bytes[..].into()));
@@ -73,9 +76,7 @@ impl<'a> Grid<'a> {
             releases: 0,
             waited_before_release: false,
         };
-        let first = machine.random.u64(..blocks);
-        let step = (machine.random.u64(1..=blocks)..).find(|&step| are_coprime(step, blocks)).unwrap_or(1);
-        Self { state, resident: Vec::new(), wanted: FEWEST_RESIDENT, started: 0, first, step }
+        Self { state, resident: Vec::new(), wanted: FEWEST_RESIDENT, started: 0, wave: Vec::new(), rounds: 0 }
     }
 
     pub fn awaits_prerequisite(&self) -> bool {
@@ -103,20 +104,25 @@ impl<'a> Grid<'a> {
     /// Gives each resident warp a turn.
     pub fn round(&mut self, machine: &mut Machine) -> Result<Progress, Report> {
         let (launch, mut progress) = (self.state.launch, Progress::Blocked);
-        while self.resident.len() < self.wanted && self.started < launch.blocks() {
-            let number = u128::from(self.first) + u128::from(self.started) * u128::from(self.step);
-            self.resident.push(Block::new((number % u128::from(launch.blocks())) as u64, &self.state, machine));
-            self.started += 1;
+        let capacity = machine.hardware.capacity(launch);
+        self.rounds = self.rounds.saturating_add(1);
+        while self.resident.len() < self.wanted.min(capacity) && self.started < launch.blocks() {
+            if self.wave.is_empty() {
+                self.wave.extend((self.started..launch.blocks()).take(capacity));
+            }
+            let number = self.wave.swap_remove(machine.choose(self.wave.len()));
+            self.resident.push(Block::new(number, &self.state, machine));
+            (self.started, self.rounds) = (self.started + 1, 0);
         }
         machine.random.shuffle(&mut self.resident);
         for block in &mut self.resident {
             progress = progress.max(block.round(&mut self.state, machine)?);
         }
         self.resident.retain(|block| !block.is_finished());
-        let capacity = machine.hardware.capacity(launch);
         // While it waits for its prerequisite, more blocks help only if all fit, so that its own dependents can start.
         let can_help = !self.awaits_prerequisite() || launch.blocks() <= capacity as u64;
-        if progress != Progress::Advanced && can_help && self.wanted < capacity && self.started < launch.blocks() {
+        let is_slow = progress != Progress::Advanced || self.rounds > LONG_ROUNDS;
+        if is_slow && can_help && self.wanted < capacity && self.started < launch.blocks() {
             self.wanted = capacity.min(2 * self.wanted);
             return Ok(Progress::Advanced);
         }
@@ -133,8 +139,4 @@ impl<'a> Grid<'a> {
         let detail = format!("it {what}, and no other thread can go on{unstarted}");
         self.state.report(Fault { kind: Kind::Deadlock, lane, detail }, line, block, warp)
     }
-}
-
-fn are_coprime(a: u64, b: u64) -> bool {
-    if b == 0 { a == 1 } else { are_coprime(b, a % b) }
 }

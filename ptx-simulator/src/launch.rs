@@ -34,8 +34,7 @@ impl Hardware {
     /// How many blocks of `launch` can run at once.
     pub(crate) fn capacity(&self, launch: &Launch) -> usize {
         let each = (1024 / launch.threads()).min(u64::from(self.shared_memory) / launch.all_shared().max(1));
-        // A block that waits for all earlier ones works on any real GPU, which starts blocks in order.
-        (self.processors as usize * each.clamp(1, 16) as usize).max(2)
+        self.processors.max(1) as usize * each.clamp(1, 16) as usize
     }
 }
 

@@ -15,7 +15,7 @@ use crate::{Allocation, Hardware, Kernel, Kind, Launch, Order, Report};
 /// The most kernels that run at once.
 const OVERLAP: usize = 3;
 /// After this many rounds in which all that any warp did was to poll unchanged memory, they are deadlocked.
-const PATIENCE: u32 = 20_000;
+const PATIENCE: u32 = 1 << 18;
 
 /// A GPU.
 pub struct Machine {

@@ -38,7 +38,7 @@ fn ring(rows: usize) -> String {
 
 #[test]
 fn cg_solves_a_matrix_market_file_with_the_known_checksum() {
-    for (rows, checksum) in [(700, "TBD700"), (5000, "TBD5000")] {
+    for (rows, checksum) in [(700, "0f4107ef335aa62c"), (5000, "cc8313686c1649e3")] {
         let results = with_file(ring(rows), |path| agreed(&format!("cg {path}"), &SCHEDULES));
         assert!(results["residual"].as_f64().unwrap() < 1e-8, "{results}");
         assert_eq!(results["checksum"], checksum);

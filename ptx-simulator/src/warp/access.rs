@@ -188,6 +188,7 @@ impl<'k> Turn<'_, 'k> {
 
     pub(super) fn load(&mut self, path: Path, to: &[Register], is_signed: bool, access: &Access) -> Checked<Flow> {
         let (size, mut is_host, mut addresses) = (access.size, false, [0; _]);
+        let mut is_atomic = false;
         let unused = 64 - 8 * size;
         self.access(
             path,
@@ -196,6 +197,7 @@ impl<'k> Turn<'_, 'k> {
             &mut addresses,
             |Group { lanes, window, addresses, registers }| {
                 is_host |= window.bytes.is_host();
+                is_atomic |= access.used(window.space, false) == Use::AtomicRead;
                 for (element, &register) in to.iter().enumerate() {
                     let row = registers.define(register, lanes);
                     window.gather(lanes, addresses, element, size, row);
@@ -208,7 +210,7 @@ impl<'k> Turn<'_, 'k> {
                 Ok(())
             },
         )?;
-        if matches!(access.strength, Strength::Weak | Strength::NonCoherent) {
+        if !is_atomic {
             return Ok(Flow::Next);
         }
         self.synchronize(path, access, &addresses, [true, false]);

@@ -92,3 +92,10 @@ fn direct_calls_get_the_stack_that_they_need_and_indirect_ones_do_not() {
     with_items(large, 1, 1, "mov.u64 %d0, large; shape: .callprototype _ ();\ncall %d0, shape; // here")
         .reports(Kind::StackOverflow, "`large`");
 }
+
+#[test]
+fn every_block_that_fits_starts_while_the_others_are_busy() {
+    let body = "setp.eq.u32 %p, %b, 0; @%p st.relaxed.gpu.global.b32 [%x], 1;
+        BUSY: red.global.add.u32 [%x+4], 1; ld.relaxed.gpu.global.b32 %r0, [%x]; setp.eq.u32 %p, %r0, 0; @%p bra BUSY;";
+    case(200, 1, body).gives(&[1]);
+}

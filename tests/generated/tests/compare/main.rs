@@ -11,7 +11,7 @@ mod reach;
 #[path = "../../../behaviour/setup.rs"]
 mod setup;
 
-use cuda_graph::{Abilities, Device, Schedule};
+use cuda_graph::{Device, Schedule, Simulation};
 use family::Family;
 use generated_kernels::FAMILIES;
 use libtest_mimic::{Arguments, Trial};
@@ -46,7 +46,7 @@ fn main() -> std::process::ExitCode {
     // Other seeds, or fewer, need not reach everything.
     let is_usual = FAMILIES.len() >= 8 && FAMILIES[0].0 == 0;
     let reach = [
-        Trial::test("the_cases_reach_every_shape_of_plan", || Ok(reach::every_shape_of_plan(Abilities::SMALL_H100)?)),
+        Trial::test("the_cases_reach_every_shape_of_plan", || Ok(reach::every_shape_of_plan(Simulation::GPUS[0])?)),
         Trial::test("some_cases_panic_and_most_do_not", || Ok(reach::some_panics()?)),
     ];
     let trials = FAMILIES.iter().map(family).chain(reach.map(|trial| trial.with_ignored_flag(!is_usual)));

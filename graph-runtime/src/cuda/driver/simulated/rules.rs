@@ -96,3 +96,39 @@ pub(super) fn obstacle_to_change(old: &Work, new: &Work) -> Option<i32> {
         _ => None,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use ptx_simulator::{Kernel, Launch};
+
+    use super::super::Simulated;
+    use super::*;
+
+    /// Instantiates a conditional node, with `work` in the first of its `bodies`.
+    fn instantiate(driver: (u32, u32), bodies: usize, work: Option<Work>) -> Result<()> {
+        let mut abilities = Abilities::OLDEST;
+        abilities.driver = driver;
+        let driver = Simulated::new(abilities, 0, true);
+        let root = driver.create_graph();
+        let (node, bodies) = driver.conditional(root, Control::If, driver.condition(root), bodies);
+        driver.add([root; 2], Vec::new(), node);
+        work.map(|work| driver.add([root, bodies[0]], Vec::new(), work));
+        driver.instantiate(root).map(drop)
+    }
+
+    #[test]
+    fn what_a_body_can_hold_depends_on_the_driver() {
+        let kernel =
+            Kernel::load(".version 8.0 .target sm_75 .address_size 64 .entry idle() { ret; }", "idle").unwrap();
+        let cooperative = Work::Launch(Arc::new(Launch { cooperative: true, ..Launch::new(kernel, 1, 1, Vec::new()) }));
+        let cases =
+            [(6, 1, Some(cooperative), "cooperative"), (8, 2, Some(Work::Empty), "`else`"), (8, 1, None, "empty")];
+        for (minor, bodies, work, cause) in cases {
+            instantiate((12, minor), bodies, work.clone()).unwrap();
+            assert!(instantiate((12, minor - 1), bodies, work).unwrap_err().to_string().contains(cause));
+        }
+        assert!(instantiate((13, 0), 1, Some(Work::Host(Arc::new(|| ())))).unwrap_err().to_string().contains("host"));
+    }
+}
