@@ -29,7 +29,7 @@ pub struct Options {
     /// Write its plan here, for Graphviz.
     #[arg(long, value_name = "FILE")]
     plan_dot: Option<PathBuf>,
-    /// Print its plan first: to standard error, with `--json`.
+    /// Print the checked graph and its plan first: to standard error, with `--json`.
     #[arg(long)]
     explain: bool,
 }
@@ -80,10 +80,11 @@ impl Options {
         };
         self.dot.iter().try_for_each(|path| write(path, graph.to_dot()))?;
         self.plan_dot.iter().try_for_each(|path| write(path, executable.to_dot()))?;
+        let text = || format!("== graph\n{graph}== plan\n{}", executable.explain());
         match (self.explain, self.json) {
             (false, _) => {}
-            (true, false) => write!(std::io::stdout(), "{}", executable.explain())?,
-            (true, true) => eprint!("{}", executable.explain()),
+            (true, false) => write!(std::io::stdout(), "{}", text())?,
+            (true, true) => eprint!("{}", text()),
         }
         Ok(())
     }

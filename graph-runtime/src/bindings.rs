@@ -2,16 +2,15 @@
 
 use std::sync::Arc;
 
-use crate::checked::{Effect, EffectKind, Operand, View};
-use crate::error::Breach;
-use crate::graph::Bound;
-use crate::graph::lend::Region;
-use crate::graph::source::{Input, LaunchShape};
+use crate::driver::{Dimensions, Region};
 use crate::memory::Memory;
-use crate::plan::{Node, Slots, Task};
-use crate::site::Site;
-use crate::term::{Bits, Inputs, Slot, Term};
+use crate::source::{Bound, Input};
 use crate::{Error, Fault, Result, Rule};
+use graph_compiler::Breach;
+use graph_compiler::Site;
+use graph_compiler::graph::{Effect, EffectKind, LaunchShape, Operand, Reference, View};
+use graph_compiler::plan::{PlanNode, Slots, Task};
+use graph_compiler::term::{Bits, Inputs, Slot, Term};
 
 /// One for each input of the graph.
 #[derive(Clone)]
@@ -29,20 +28,6 @@ impl Binding {
             Input::Memory(memory) => Self::Memory(memory.clone()),
             Input::Param(initial) => Self::Param(initial.bits.clone()),
         }
-    }
-}
-
-/// The numbers of a launch shape.
-#[derive(Clone, Copy)]
-pub(crate) struct Dimensions {
-    pub grid: [u32; 3],
-    pub block: [u32; 3],
-    pub shared: u32,
-}
-
-impl Dimensions {
-    pub fn is_empty(&self) -> bool {
-        self.grid.contains(&0) || self.block.contains(&0)
     }
 }
 
@@ -108,18 +93,18 @@ impl Bindings {
         effect
             .operands
             .iter()
-            .filter_map(Operand::view)
-            .map(|(view, _)| self.region(view, address(view.slot), slots))
+            .filter_map(Operand::reference)
+            .map(|Reference { view, .. }| self.region(view, address(view.slot), slots))
             .collect()
     }
 
     /// Checks what has to be known of `node` before a launch.
-    pub fn validate(&self, node: &Node) -> Result<()> {
+    pub fn validate(&self, node: &PlanNode) -> Result<()> {
         let shape = match &node.task {
             Task::Kernel(program) => program.shaped().and_then(|call| call.shape.as_deref()),
             Task::Effect(effect) => {
                 effect.terms().try_for_each(|term| term.evaluate(self).map(drop)).map_err(broke(node.site))?;
-                if let EffectKind::Foreign(_, shape) = &effect.kind { Some(&**shape) } else { None }
+                if let EffectKind::Foreign(shape) = &effect.kind { Some(&**shape) } else { None }
             }
             _ => None,
         };

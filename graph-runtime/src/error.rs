@@ -1,6 +1,6 @@
 use std::fmt;
 
-use crate::site::Site;
+use graph_compiler::{Breach, Rule, Site};
 
 /// The result of anything in this library that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -58,6 +58,10 @@ impl Error {
             }
             other => other,
         }
+    }
+
+    pub(crate) fn unfit(kernel: graph_compiler::ptx::Unfit) -> Self {
+        Self::Unsupported(kernel.to_string())
     }
 
     pub(crate) fn invalid(site: Site, message: impl Into<String>, help: impl Into<String>) -> Self {
@@ -119,57 +123,8 @@ pub enum Fault {
     Diverged,
 }
 
-/// A [`Fault::Broke`] that is small enough to return from every term.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Breach(pub Rule, pub [u64; 2]);
-
 impl From<Breach> for Fault {
     fn from(Breach(rule, compared): Breach) -> Self {
         Self::Broke { rule, compared }
-    }
-}
-
-/// A rule for values that may be known only while the graph runs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, thiserror::Error)]
-#[non_exhaustive]
-pub enum Rule {
-    /// An index is below its buffer's length.
-    #[error("an index is out of range")]
-    Index,
-    /// A view starts at or before its end, and ends within its buffer.
-    #[error("a view is out of range")]
-    View,
-    /// The element arguments of a call, or both sides of a copy or swap, have one length.
-    #[error("the lengths of its arguments differ")]
-    Lengths,
-    /// A view of rows holds a whole number of them.
-    #[error("a buffer's length is not a multiple of its row width")]
-    Rows,
-    /// An integer divisor is not zero.
-    #[error("an integer is divided by zero")]
-    Division,
-    /// A grid and a block are within CUDA's limits.
-    #[error("its launch shape is beyond CUDA's limits")]
-    Shape,
-    /// An expression has at most 1,000 operators and operands, which nest at most 300 deep.
-    #[error("an expression has more than 1,000 parts, or nests more than 300 deep")]
-    Size,
-}
-
-impl Rule {
-    pub(crate) const ALL: [Self; 7] =
-        [Self::Index, Self::View, Self::Lengths, Self::Rows, Self::Division, Self::Shape, Self::Size];
-
-    /// A negative index has become a huge one, and is shown as it was.
-    fn detail(self, compared: [u64; 2]) -> String {
-        let [value, limit] = compared.map(u64::cast_signed);
-        match self {
-            Self::Index => format!(": it is {value}, and the length is {limit}"),
-            Self::View => format!(": a bound is {value}, and can be at most {limit}"),
-            Self::Lengths => format!(": {limit} and {value}"),
-            Self::Rows => format!(": the remainder is {value}"),
-            Self::Shape => format!(": it has {value} where {limit} is the most"),
-            Self::Division | Self::Size => String::new(),
-        }
     }
 }

@@ -3,8 +3,9 @@ use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
 
-use crate::cuda::GpuEvent;
-use crate::device::{Queue, refuse_in_closure};
+use crate::closures::refuse_in_closure;
+use crate::device::Queue;
+use crate::driver::GpuEvent;
 use crate::{Device, Error, Result};
 
 /// A point in time that a graph can `record`, and that a graph on another [`Device`] can `wait` for.

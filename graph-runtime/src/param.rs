@@ -3,7 +3,7 @@ use std::sync::Arc;
 
 use graph_device::Value;
 
-use crate::term::{Bits, Type};
+use graph_compiler::term::{Bits, Type};
 
 /// A host value that can change between launches, with [`Executable::set`](crate::Executable::set).
 ///

@@ -1,4 +1,4 @@
-//! The times of one launch, from the logs of its [stamps](crate::plan::stamps).
+//! The times of one launch, from the logs of its [stamps](graph_compiler::stamps).
 
 use std::fmt::{self, Display, Formatter};
 use std::time::Duration;
@@ -7,8 +7,9 @@ use indexmap::IndexMap;
 use miniserde::Serialize;
 
 use crate::Site;
-use crate::checked::View;
-use crate::plan::stamps::{Activity, Logged, MARK_BITS};
+use graph_compiler::abi::MARK_BITS;
+use graph_compiler::graph::View;
+use graph_compiler::stamps::{Activity, Logged};
 
 /// Where the time of one launch went. It prints as a table.
 #[derive(Clone, Debug)]

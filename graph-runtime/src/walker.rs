@@ -1,23 +1,24 @@
 //! Running a plan node by node from the host, as the CPU device and the eager schedule do.
 
-use crate::checked::EffectKind;
-use crate::device::{catch_panic, run_closure};
-use crate::graph::lend::{HostClosure, Region};
+use crate::closures::{catch_panic, run_closure};
+use crate::driver::Region;
 use crate::health::Health;
-use crate::plan::{Condition, Control, Node, Plan, Task};
-use crate::site::Site;
+use crate::schedule::Scheduled;
+use crate::source::{HostClosure, Payload};
 use crate::{Error, Event, Result};
+use graph_compiler::Site;
+use graph_compiler::plan::{Condition, Control, PlanNode, Task};
 
 pub(crate) trait Backend {
     /// Runs or queues a node that is not a conditional or an event.
-    fn run(&mut self, node: &Node) -> Result<()>;
+    fn run(&mut self, node: &PlanNode) -> Result<()>;
     /// Waits for the kernel that sets `condition`.
     fn condition(&mut self, condition: Condition) -> Result<u32>;
     fn record(&mut self, event: &Event) -> Result<()>;
     fn wait(&mut self, event: &Event) -> Result<()>;
 
     /// An order for the nodes of a block, if not their own.
-    fn order(&mut self, _nodes: &[Node]) -> Option<Vec<usize>> {
+    fn order(&mut self, _nodes: &[PlanNode]) -> Option<Vec<usize>> {
         None
     }
 }
@@ -31,16 +32,12 @@ pub(crate) struct Events {
 }
 
 impl Events {
-    pub fn of(plan: &Plan) -> Self {
+    pub fn of(plan: &Scheduled) -> Self {
         let mut events = Self::default();
         for node in &plan.root {
-            match &node.task {
-                Task::Effect(effect) if let EffectKind::Record(event) = &effect.kind => {
-                    events.records.push(event.clone())
-                }
-                Task::Effect(effect) if let EffectKind::Wait(event) = &effect.kind => {
-                    events.waits.push((node.number, event.clone()))
-                }
+            match plan.payload(node) {
+                Some(Payload::Record(event)) => events.records.push(event.clone()),
+                Some(Payload::Wait(event)) => events.waits.push((node.number, event.clone())),
                 _ => {}
             }
         }
@@ -57,6 +54,7 @@ impl Events {
 
 pub(crate) struct Walker<'a, B> {
     pub backend: B,
+    pub plan: &'a Scheduled,
     pub health: &'a Health,
     /// From [`Events::announce`].
     pub awaited: Vec<(usize, u64)>,
@@ -64,7 +62,7 @@ pub(crate) struct Walker<'a, B> {
 
 impl<B: Backend> Walker<'_, B> {
     /// After a failure only records are made, so that nobody waits for one in vain.
-    pub fn block(&mut self, nodes: &[Node]) {
+    pub fn block(&mut self, nodes: &[PlanNode]) {
         let order = self.backend.order(nodes);
         for at in 0..nodes.len() {
             let node = &nodes[order.as_ref().map_or(at, |order| order[at])];
@@ -74,19 +72,19 @@ impl<B: Backend> Walker<'_, B> {
         }
     }
 
-    fn node(&mut self, node: &Node) -> Result<()> {
-        match &node.task {
-            Task::Effect(effect) if let EffectKind::Record(event) = &effect.kind => {
+    fn node(&mut self, node: &PlanNode) -> Result<()> {
+        match (&node.task, self.plan.payload(node)) {
+            (_, Some(Payload::Record(event))) => {
                 let recorded = self.backend.record(event);
                 event.note_record();
                 recorded
             }
             _ if self.health.has_failed() || !node.enabled => Ok(()),
-            Task::Effect(effect) if let EffectKind::Wait(event) = &effect.kind => {
+            (_, Some(Payload::Wait(event))) => {
                 self.awaited.iter().filter(|it| it.0 == node.number).for_each(|it| event.await_records(it.1));
                 self.backend.wait(event)
             }
-            Task::Conditional { kind, condition, bodies } => loop {
+            (Task::Conditional { kind, condition, bodies }, _) => loop {
                 let body = bodies.get(kind.body(self.backend.condition(*condition)?));
                 let Some(body) = body.filter(|_| !self.health.has_failed()) else { return Ok(()) };
                 self.block(body);

@@ -190,12 +190,12 @@ fn run_network(it: &Setup, sizes: [usize; 2], layers: u64, passes: u32) -> Resul
 
 fn plan_of(sizes: [usize; 2], layers: u64) -> String {
     let device = Device::cpu();
-    network(&device, sizes, layers, 2).unwrap().0.instantiate(&device).unwrap().explain()
+    crate::setup::brief(&network(&device, sizes, layers, 2).unwrap().0.instantiate(&device).unwrap().explain())
 }
 
 #[test]
 fn a_stack_of_small_layers_is_one_loop_over_a_table() {
-    assert_mentions(&plan_of([40, 48], 12), &["12 times", "look up gain, up, down"]);
+    assert_mentions(&plan_of([40, 48], 12), &["12 times", "look up gain@table, up@table, down@table"]);
     for sizes in [[40, 48], [40, 160]] {
         same_bits_everywhere(|it| run_network(it, sizes, 12, 2));
     }
@@ -206,7 +206,7 @@ fn layers_that_stream_weights_repeat_their_norm_and_fetch_ahead() {
     let plan = plan_of([1024, 2048], 6);
     assert_mentions(
         &plan,
-        &["gain@shared, up@shared\n        wait\n", "every block repeats 1: rms_norm", "hidden), gelu(hidden)"],
+        &["gain#2@shared, up#2@shared\n        wait\n", "every block repeats 1: rms_norm", "hidden), gelu(hidden)"],
     );
     assert_eq!(plan.matches("overlapping").count(), 12, "{plan}");
 }
@@ -295,7 +295,7 @@ fn a_table_holds_values_and_the_views_that_a_loop_writes() {
         if it.schedule == Schedule::Optimized {
             assert_mentions(
                 &executable.explain(),
-                &["cooperative", "30 times", "look up constant@registers, input, history"],
+                &["cooperative", "30 times", "look up constant@registers, input@table, history@table"],
             );
         }
         executable.rebind(&inputs[7], &it.device.upload(&vec![1.0; n])?)?;

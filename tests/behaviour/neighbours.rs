@@ -56,7 +56,9 @@ fn memory_goes_to_cudarc_and_back_in_order_and_with_no_copy() -> Result<(), Box<
     const LEN: usize = 1 << 22;
     let context = CudaContext::new(0)?;
     let (ours, theirs) = (context.new_stream()?, context.new_stream()?);
-    for (device, schedule) in [Device::from_stream(&ours)?, Device::gpu(0)?].into_iter().zip(Schedule::ALL) {
+    let devices = [Device::from_stream(&ours)?, Device::gpu(0)?];
+    for (device, schedule) in devices.iter().flat_map(|device| Schedule::ALL.map(|schedule| (device.clone(), schedule)))
+    {
         let (ones, mut slice) = (theirs.clone_htod(&vec![1.0_f32; LEN])?, theirs.alloc_zeros::<f32>(LEN)?);
         let address = slice.device_ptr(&theirs).0;
         // These keep their stream busy, so that work which did not wait would come first.

@@ -4,11 +4,11 @@ use cuda_graph::Result;
 use cuda_graph::kernels::*;
 use cuda_graph::prelude::*;
 
-use crate::setup::assert_mentions;
+use crate::setup::{assert_mentions, brief};
 
 fn explain(build: impl FnOnce(&Device) -> Result<Graph>) -> String {
     let device = Device::cpu();
-    build(&device).unwrap().instantiate(&device).unwrap().explain()
+    brief(&build(&device).unwrap().instantiate(&device).unwrap().explain())
 }
 
 fn count(text: &str, part: &str) -> usize {
@@ -32,7 +32,7 @@ fn a_chain_is_one_pass_that_never_stores_its_temporary() {
 }
 
 #[test]
-fn conjugate_gradients_is_one_kernel_with_three_barriers_a_pass() {
+fn conjugate_gradients_is_one_kernel_with_three_barriers_an_iteration() {
     let plan = explain(|device| {
         let n = 1 << 16;
         let (starts, cols, values) = (device.zeros(n + 1)?, device.zeros(5 * n)?, device.zeros::<f64>(5 * n)?);
@@ -130,7 +130,7 @@ fn thousands_of_tiny_views_make_no_huge_kernel() -> Result<()> {
     let graph = cuda_graph! { for k in 0..2000_usize { affine(1, 1, &mut x[k..k + 1]); } }?;
     let longest =
         graph.ptx(device.abilities(), Schedule::Optimized)?.iter().map(|text| text.matches(';').count()).max();
-    assert!(longest < Some(45_000), "{longest:?}");
+    assert!(matches!(longest, Some(1..45_000)), "{longest:?}");
     Ok(())
 }
 
@@ -149,12 +149,39 @@ fn small_passes_beside_a_large_one_get_blocks_of_their_own_and_keep_their_sums()
                 affine(0.5, first + second, &mut large);
             }
         }?;
-        let ptx = graph.ptx(cuda_graph::Abilities::H100, Schedule::Optimized)?.concat();
-        assert_mentions(&ptx, &["xor.b32 %r"]);
+        let plan = graph.explain(cuda_graph::Abilities::H100, Schedule::Optimized);
+        let first_block = |len: usize| {
+            let owners = plan.split_once(&format!("pass over {len}: affine")).unwrap().1.lines().nth(1).unwrap();
+            owners.split_once("from block ").map_or(0, |it| it.1.split(',').next().unwrap().parse::<u32>().unwrap())
+        };
+        // The first pass has two blocks of 512 threads, and the second gets the next aligned run of four.
+        assert_eq!([700, 1500].map(first_block), [0, 4], "{plan}");
         let profile = it.instantiate(&graph)?.profile()?.to_string();
         assert_eq!(profile.contains("waiting for affine, sum"), it.schedule == Schedule::Optimized, "{profile}");
         let sums = [0, 1].map(|at| 8.0 * crate::setup::ordered_sum(values[at].iter().copied()));
         assert_eq!([first.get()?, second.get()?], sums);
+        Ok(())
+    });
+}
+
+/// Moving `x` to shared memory would copy all of it back, over what the other node writes meanwhile.
+#[test]
+fn a_kernel_keeps_to_its_own_part_of_a_buffer() {
+    crate::setup::each(|it| {
+        let (mut x, mut y) = (it.device.upload(&[1.0; 128])?, it.device.zeros::<f64>(64)?);
+        let sevens = it.device.upload(&[7.0; 64])?;
+        let graph = cuda_graph! {
+            repeat _ in 0..50 { stencil3(0.0, 1.0, 0.0, &x[..64], &mut y); stencil3(0.0, 1.0, 0.0, &y, &mut x[..64]); }
+            test_kernels::strided<<<1, 64>>>(&sevens, &mut x[64..]);
+        }?;
+        let plan = graph.explain(it.device.abilities(), it.schedule);
+        assert_eq!(
+            ["x@shared", "y@shared"].map(|it| plan.contains(it)),
+            [false, it.schedule == Schedule::Optimized],
+            "{plan}"
+        );
+        it.run(&graph)?;
+        assert_eq!(x.to_vec()?, [[1.0; 64], [-7.0; 64]].concat());
         Ok(())
     });
 }

@@ -55,7 +55,8 @@ impl Setup {
         let executable =
             graph.instantiate_with(&self.device, if is_unsupported { Schedule::Eager } else { self.schedule })?;
         if let Some(folder) = std::env::var_os("CUDA_GRAPH_TEST_PTX") {
-            for text in graph.ptx(self.device.abilities(), self.schedule)? {
+            // The CPU device runs some kernels that no GPU has room for.
+            for text in graph.ptx(self.device.abilities(), self.schedule).unwrap_or_default() {
                 let mut hasher = DefaultHasher::new();
                 text.hash(&mut hasher);
                 std::fs::write(Path::new(&folder).join(format!("{:016x}.ptx", hasher.finish())), text).unwrap();
@@ -91,6 +92,11 @@ pub fn ordered_sum(values: impl IntoIterator<Item = f64>) -> f64 {
         lanes = lanes.chunks(2).map(|pair| pair[0] + pair.get(1).unwrap_or(&0.0)).collect();
     }
     lanes.first().copied().unwrap_or(0.0)
+}
+
+/// The text of a plan without the lines of its details.
+pub fn brief(plan: &str) -> String {
+    plan.split_inclusive('\n').filter(|line| !line.trim_start().starts_with("| ")).collect()
 }
 
 /// The error's text, which must exist.

@@ -106,9 +106,15 @@ fn every_example_draws_and_explains_its_graph() {
     for example in
         ["adaptive --size 9", "awaiting", &bfs, "cg --size 9", "diamond", "jacobi --size 9", "pipeline", "update"]
     {
-        let words: Vec<_> = example.split(' ').chain(["--dot", &graph, "--plan-dot", &plan, "--explain"]).collect();
+        let words: Vec<_> = example
+            .split(' ')
+            .chain(["--dot", &graph, "--plan-dot", &plan, "--explain", "--json", "--device", "cpu"])
+            .collect();
         let (status, out, errors) = run(words[0], &words[1..]);
-        assert!(status == Some(0) && out.contains(&format!("[examples/{}", words[0])), "{out}{errors}");
+        assert!(status == Some(0) && errors.contains(&format!("[examples/{}", words[0])), "{out}{errors}");
+        insta::with_settings!({ filters => [(r"  \[\S+:\d[^\]]*\]| at \S+\.rs:\d+(:\d+)?", "")], omit_expression => true }, {
+            insta::assert_snapshot!(words[0], errors);
+        });
         for file in [&graph, &plan] {
             assert!(std::fs::read_to_string(file).unwrap().starts_with("digraph"));
             std::fs::remove_file(file).unwrap();

@@ -4,7 +4,7 @@ mod branch;
 mod cg;
 mod chain;
 mod fanout;
-mod gpt2;
+pub mod gpt2;
 mod jacobi;
 mod request;
 mod stencil;

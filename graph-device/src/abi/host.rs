@@ -5,7 +5,7 @@ use core::marker::PhantomData;
 use core::ops::Range;
 use core::ptr::slice_from_raw_parts_mut;
 
-use super::{Body, Coordinates, Instance, Parameter, Role};
+use super::{Coordinates, Definition, Instance, Parameter, Role};
 use crate::{Number, Reduction};
 
 /// An instance of a kernel, for both devices.
@@ -42,7 +42,7 @@ const fn team_size(parameters: &[Parameter]) -> usize {
     }
 }
 
-unsafe fn run<K: Body>(slots: &[Slot], elements: Range<usize>, member: &Member) {
+unsafe fn run<K: Definition>(slots: &[Slot], elements: Range<usize>, member: &Member) {
     let team = const { team_size(K::PARAMETERS) };
     let rank = if team == 1 { 0 } else { member.rank };
     for index in elements {

@@ -54,7 +54,7 @@ unsafe impl<K: kind::Kind> Sync for Layout<K> {}
 ///
 /// # Safety
 /// `run` touches memory only as [`PARAMETERS`](Self::PARAMETERS) state.
-pub unsafe trait Body {
+pub unsafe trait Definition {
     const PARAMETERS: &'static [Parameter];
 
     /// # Safety
@@ -72,7 +72,7 @@ pub unsafe trait Body {
     message = "the kernel has no instance `{Self}`",
     note = "a generic kernel lists its instances in its attribute: `#[kernel(f32, f64)]`"
 )]
-pub unsafe trait Instance: Body {
+pub unsafe trait Instance: Definition {
     /// Names the body in the crate's PTX. The combiner of parameter `p` is `ID + 1 + p`.
     #[doc(hidden)]
     const ID: u64;

@@ -56,7 +56,7 @@ fn body(function: &ItemFn, signature: &Signature) -> TokenStream {
     let held: Vec<_> = numbers.iter().map(|number| format_ident!("held_{number}", span = Span::mixed_site())).collect();
     let frame = Ident::new("_frame", Span::mixed_site());
     quote! {
-        unsafe impl #declared ::graph_device::abi::Body for #name #used #bounds {
+        unsafe impl #declared ::graph_device::abi::Definition for #name #used #bounds {
             const PARAMETERS: &'static [::graph_device::abi::Parameter] = &[#(#kinds::PARAMETER),*];
 
             #[inline(always)]

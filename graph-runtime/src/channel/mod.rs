@@ -10,15 +10,16 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use graph_compiler::abi::Cursor;
 use graph_device::Value;
 use parking_lot::{Condvar, Mutex};
 use ring::Reader;
-pub(crate) use ring::{Cursor, Ring};
 
-use crate::device::{Queue, outside_closures};
-use crate::memory::{Allocation, Memory, Space};
-use crate::term::Type;
+use crate::closures::outside_closures;
+use crate::device::Queue;
+use crate::memory::{Allocation, Memory, Outlet, Space};
 use crate::{Device, Result};
+use graph_compiler::term::Type;
 
 /// How long a reader of a GPU keeps looking before it starts to sleep, which would take longer than a small launch.
 const READER_SPIN: Duration = Duration::from_micros(500);
@@ -55,7 +56,7 @@ struct Inbox {
 }
 
 /// The part of a sender's [`Memory`] that keeps its channel open.
-pub(crate) struct Outlet {
+struct SendingEnd {
     channel: Arc<Channel>,
     queue: Arc<Queue>,
 }
@@ -73,7 +74,7 @@ impl Device {
             let channel = channel.clone();
             std::thread::spawn(move || channel.keep_empty());
         }
-        let outlet = Some(Outlet { channel: channel.clone(), queue: self.queue.clone() });
+        let outlet = Some(Box::new(SendingEnd { channel: channel.clone(), queue: self.queue.clone() }) as _);
         let memory =
             Memory { ty: Type::of::<u64>(), len: size_of::<Cursor>() / 8, allocation: Some(allocation), outlet };
         Ok((Sender { memory: Arc::new(memory), values: PhantomData }, Receiver { channel, values: PhantomData }))
@@ -101,9 +102,8 @@ impl Inbox {
     }
 }
 
-impl Outlet {
-    /// Sends from the CPU device.
-    pub fn send(&self, value: &[u8]) {
+impl Outlet for SendingEnd {
+    fn send(&self, value: &[u8]) {
         let mut inbox = self.channel.inbox.lock();
         inbox.bytes.extend(value);
         inbox.collect();
@@ -111,7 +111,7 @@ impl Outlet {
     }
 }
 
-impl Drop for Outlet {
+impl Drop for SendingEnd {
     fn drop(&mut self) {
         let (channel, queue) = (self.channel.clone(), self.queue.clone());
         outside_closures(move || {

@@ -7,42 +7,10 @@ use std::collections::VecDeque;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
+use graph_compiler::abi::{Cursor, Ring};
+
 use crate::memory::{Allocation, Space};
 use crate::{Device, Result};
-
-/// The sending side's state, in device memory.
-#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
-#[repr(C)]
-pub(crate) struct Cursor {
-    pub sent: u64,
-    /// The ring's first word when it was last read, which is slow.
-    pub limit: u64,
-    /// The ring's address.
-    pub ring: u64,
-}
-
-#[derive(Clone, Copy)]
-pub(crate) struct Ring {
-    /// The words of one value.
-    pub words: usize,
-    /// The values that it holds: a power of two.
-    pub capacity: usize,
-}
-
-impl Ring {
-    /// The words before the first value.
-    pub const HEADER: usize = 16;
-
-    /// The ring for values of `size` bytes.
-    pub fn of(size: usize) -> Self {
-        let words = size.div_ceil(4);
-        Self { words, capacity: ((32 << 10) / words.next_power_of_two()).max(2) }
-    }
-
-    fn len(self) -> usize {
-        Self::HEADER + self.words * self.capacity
-    }
-}
 
 /// The host's side of a ring.
 pub(super) struct Reader {
@@ -53,7 +21,7 @@ pub(super) struct Reader {
 
 impl Reader {
     pub fn new(device: &Device, size: usize) -> Result<Self> {
-        let memory = Allocation::zeros(device, Space::Pinned, 8 * Ring::of(size).len())?;
+        let memory = Allocation::zeros(device, Space::Pinned, 8 * Ring::of(size).size())?;
         let mut reader = Self { size, memory, taken: 0 };
         reader.drain(&mut VecDeque::new());
         Ok(reader)
@@ -67,7 +35,7 @@ impl Reader {
     pub fn drain(&mut self, inbox: &mut VecDeque<u8>) {
         let ring = Ring::of(self.size);
         // SAFETY: the pinned memory has that many aligned words, and both sides use them only as atomics.
-        let words: &[AtomicU64] = unsafe { std::slice::from_raw_parts(self.memory.pointer().cast(), ring.len()) };
+        let words: &[AtomicU64] = unsafe { std::slice::from_raw_parts(self.memory.pointer().cast(), ring.size()) };
         let capacity = ring.capacity as u64;
         loop {
             let entry = &words[Ring::HEADER + (self.taken % capacity) as usize * ring.words..][..ring.words];

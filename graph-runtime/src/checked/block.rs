@@ -1,20 +1,20 @@
-//! Ordering the statements of one block, and splicing their nodes together.
+//! Ordering the statements of one block, and splicing their vertices together.
 
 use std::collections::{HashMap, HashSet};
 
 use graph_topology::{Problem, Statement};
 
-use super::lower::{Lowering, Scope};
+use super::lower::{Lowering, Nesting};
 use super::outline::Outline;
-use super::{Access, Action, Node};
-use crate::graph::source;
-use crate::site::Site;
-use crate::term::{Slot, Term, Type};
+use crate::source;
+use graph_compiler::Site;
+use graph_compiler::graph::{Access, Action, Vertex};
+use graph_compiler::term::{Slot, Term, Type};
 
 /// A lowered statement or block.
 #[derive(Default)]
 pub(super) struct Fragment {
-    pub nodes: Vec<Node>,
+    pub vertices: Vec<Vertex>,
     /// What it touches that outlives it.
     pub accesses: Vec<Access>,
     /// The statement behind each access.
@@ -32,17 +32,17 @@ impl Fragment {
     pub fn chain(site: Site, actions: impl IntoIterator<Item = Action>) -> Self {
         let mut fragment = Self::default();
         for action in actions {
-            let node = fragment.push(site, action);
-            fragment.nodes[node].accesses(&mut fragment.accesses);
+            let vertex = fragment.push(site, action);
+            fragment.vertices[vertex].accesses(&mut fragment.accesses);
         }
         fragment.sites = vec![site; fragment.accesses.len()];
         fragment
     }
 
-    /// Adds a node after the last one.
+    /// Adds a vertex after the last one.
     pub fn push(&mut self, site: Site, action: Action) -> usize {
-        let number = self.nodes.len();
-        self.nodes.push(Node::new(site, number.checked_sub(1).into_iter().collect(), action));
+        let number = self.vertices.len();
+        self.vertices.push(Vertex::new(site, number.checked_sub(1).into_iter().collect(), action));
         number
     }
 
@@ -51,14 +51,14 @@ impl Fragment {
         self.sites.resize(self.accesses.len(), site);
     }
 
-    /// Takes on what a block inside it does, and returns that block's nodes.
-    pub fn absorb(&mut self, inner: Self) -> Vec<Node> {
+    /// Takes on what a block inside it does, and returns that block's vertices.
+    pub fn absorb(&mut self, inner: Self) -> Vec<Vertex> {
         self.accesses.extend(inner.accesses);
         self.sites.extend(inner.sites);
         self.outlines.extend(inner.outlines);
         self.breaks |= inner.breaks;
         self.opaque |= inner.opaque;
-        inner.nodes
+        inner.vertices
     }
 
     /// Drops repeated accesses, and those to memory that is `private` to the fragment.
@@ -72,8 +72,9 @@ impl Fragment {
 }
 
 impl Lowering<'_> {
-    pub(super) fn block(&mut self, block: &source::Block, scope: Scope) -> Fragment {
-        let (sites, mut parts): (Vec<_>, Vec<_>) = block.statements.iter().map(|it| self.statement(it, scope)).unzip();
+    pub(super) fn block(&mut self, block: &source::Block, nesting: Nesting) -> Fragment {
+        let (sites, mut parts): (Vec<_>, Vec<_>) =
+            block.statements.iter().map(|it| self.statement(it, nesting)).unzip();
         let statements: Vec<_> = (block.statements.iter().zip(&parts))
             .map(|(statement, part)| {
                 let named = statement.name.is_some();
@@ -87,7 +88,7 @@ impl Lowering<'_> {
             Ok(order) => {
                 order.edges.iter().for_each(|edge| predecessors[edge.to].push(edge.from));
                 whole.outlines.extend(
-                    self.outlines.then(|| self.outline(block, (&sites, &mut parts), (&order, &statements), scope)),
+                    self.outlines.then(|| self.outline(block, (&sites, &mut parts), (&order, &statements), nesting)),
                 );
                 order.sequence
             }
@@ -96,24 +97,24 @@ impl Lowering<'_> {
                 (0..parts.len()).collect()
             }
         };
-        let declared = self.check_lifetimes(block, &sequence, &parts, &sites, scope);
+        let declared = self.check_lifetimes(block, &sequence, &parts, &sites, nesting);
 
         // What follows a possible `break` runs only if the flag is clear, so the block is cut into segments there.
         for (number, segment) in
             sequence.split_inclusive(|&at| statements[at].fence && parts[at].breaks).enumerate().collect::<Vec<_>>()
         {
-            let mut nodes = Vec::new();
+            let mut vertices = Vec::new();
             let mut exits = HashMap::new();
             for &at in segment {
                 let after = predecessors[at].iter().filter_map(|earlier| exits.get(earlier).copied()).collect();
                 let part = whole.absorb(std::mem::take(&mut parts[at]));
-                exits.insert(at, splice(&mut nodes, part, after, sites[at]));
+                exits.insert(at, splice(&mut vertices, part, after, sites[at]));
             }
-            match scope.broke.filter(|_| number > 0) {
-                None => whole.nodes = nodes,
+            match nesting.broke.filter(|_| number > 0) {
+                None => whole.vertices = vertices,
                 Some(flag) => {
                     let selector = Term::scalar(Type::Bool, flag).cast(Type::U32);
-                    whole.push(sites[segment[0]], Action::Branch { selector, arms: vec![nodes] });
+                    whole.push(sites[segment[0]], Action::Branch { selector, arms: vec![vertices] });
                 }
             }
         }
@@ -139,10 +140,10 @@ impl Lowering<'_> {
         sequence: &[usize],
         parts: &[Fragment],
         sites: &[Site],
-        scope: Scope,
+        nesting: Nesting,
     ) -> HashSet<Slot> {
         let declares = |statement: &source::Statement| match statement.kind {
-            source::Kind::Alloc(slot) | source::Kind::Scalar(slot, _) => Some(scope.slots[slot.0]),
+            source::Kind::Alloc(slot) | source::Kind::Scalar(slot, _) => Some(nesting.slots[slot.0]),
             _ => None,
         };
         let declared: HashSet<_> = block.statements.iter().filter_map(declares).collect();
@@ -158,7 +159,7 @@ impl Lowering<'_> {
                 }
             }
             if let source::Kind::Free(slot) = statement.kind {
-                let slot = scope.slots[slot.0];
+                let slot = nesting.slots[slot.0];
                 alive.remove(&slot);
                 if !declared.contains(&slot) {
                     let message = format!("{} is not a temporary of this block", self.name(slot));
@@ -170,23 +171,23 @@ impl Lowering<'_> {
     }
 }
 
-/// Appends `part` to `nodes`, after the nodes in `after`. Returns a node that follows all of it.
-fn splice(nodes: &mut Vec<Node>, part: Vec<Node>, mut after: Vec<usize>, site: Site) -> usize {
-    if after.len() > 1 && part.iter().filter(|node| node.after.is_empty()).count() > 1 {
-        nodes.push(Node::new(site, after, Action::Empty));
-        after = vec![nodes.len() - 1];
+/// Appends `part` to `vertices`, after the vertices in `after`. Returns a vertex that follows all of it.
+fn splice(vertices: &mut Vec<Vertex>, part: Vec<Vertex>, mut after: Vec<usize>, site: Site) -> usize {
+    if after.len() > 1 && part.iter().filter(|vertex| vertex.after.is_empty()).count() > 1 {
+        vertices.push(Vertex::new(site, after, Action::Empty));
+        after = vec![vertices.len() - 1];
     }
-    let offset = nodes.len();
+    let offset = vertices.len();
     let mut last = vec![true; part.len()];
-    for mut node in part {
-        node.after.iter().for_each(|&earlier| last[earlier] = false);
-        node.after =
-            if node.after.is_empty() { after.clone() } else { node.after.iter().map(|at| at + offset).collect() };
-        nodes.push(node);
+    for mut vertex in part {
+        vertex.after.iter().for_each(|&earlier| last[earlier] = false);
+        vertex.after =
+            if vertex.after.is_empty() { after.clone() } else { vertex.after.iter().map(|at| at + offset).collect() };
+        vertices.push(vertex);
     }
     let last: Vec<_> = (0..last.len()).filter(|&at| last[at]).map(|at| at + offset).collect();
     if last.len() != 1 {
-        nodes.push(Node::new(site, if last.is_empty() { after } else { last }, Action::Empty));
+        vertices.push(Vertex::new(site, if last.is_empty() { after } else { last }, Action::Empty));
     }
-    nodes.len() - 1
+    vertices.len() - 1
 }

@@ -1,14 +1,18 @@
 //! Lowering a call: its operands, its extent, and the rules between them.
 
-use graph_device::abi::{Kernel, Role};
+use std::slice::Iter;
+
+use graph_device::abi::{Kernel, Parameter, Role};
 
 use super::block::Fragment;
-use super::lower::{Lowering, Scope};
-use super::{Action, Assign, Call, Extent, Operand, Origin, View, Work};
-use crate::Rule;
-use crate::graph::source::{Argument, LaunchShape, Shape, Span};
-use crate::site::Site;
-use crate::term::{Binary, Comparison, Term};
+use super::lower::{Lowering, Nesting};
+use crate::source::{Argument, Sizing, Span};
+use crate::{Rule, kernels};
+use graph_compiler::Site;
+use graph_compiler::graph::{
+    Action, Assign, Call, Extent, Footprint, LaunchShape, Operand, Origin, Reference, Supplied, View, Work,
+};
+use graph_compiler::term::{Binary, Comparison, Term};
 
 /// The most elements that a call can have, which leaves room to number the threads of its teams.
 const MAX_EXTENT: u64 = 1 << 48;
@@ -28,53 +32,70 @@ impl Lowering<'_> {
         &mut self,
         kernel: &'static Kernel,
         arguments: &[Argument],
-        shape: &Shape,
+        sizing: &Sizing,
         site: Site,
-        scope: Scope,
+        nesting: Nesting,
     ) -> Fragment {
+        let work = match kernels::info(kernel) {
+            Ok(info) => Work::Kernel(info),
+            Err(error) => {
+                self.report(
+                    site,
+                    format!("the kernel `{}` {error}", kernel.name),
+                    "build its crate as `cargo ptx new` does",
+                );
+                return Fragment::default();
+            }
+        };
         let mut arguments = arguments.iter();
-        let operands: Vec<_> = (kernel.parameters.iter())
-            .map(|parameter| match parameter.role {
-                Role::Index | Role::Warp | Role::Block { .. } | Role::Shared | Role::Thread => Operand::Supplied,
-                role => self.operand(role, arguments.next().expect("a call has each argument"), site, scope),
-            })
-            .collect();
+        let operands: Vec<_> =
+            kernel.parameters.iter().map(|it| self.operand(it, &mut arguments, site, nesting)).collect();
         self.expect_origin(&operands, false, site);
-        let work = Work::Kernel(kernel);
-        match shape {
-            Shape::Inferred => self.call(work, operands, None, site),
-            Shape::Extent(len) => self.call(work, operands, Some(self.term(len, scope)), site),
-            Shape::Launch(shape) => {
-                let shape = Some(self.launch_shape(shape, site, scope));
+        match sizing {
+            Sizing::Inferred => self.call(work, operands, None, site),
+            Sizing::Extent(len) => self.call(work, operands, Some(self.term(len, nesting)), site),
+            Sizing::Launch(shape) => {
+                let shape = Some(self.launch_shape(shape, site, nesting));
                 self.finish_call(Call { site, work, extent: Extent::fixed(1), shape, checks: Vec::new(), operands })
             }
         }
     }
 
-    pub(super) fn element(&mut self, span: &Span, writes: bool, site: Site, scope: Scope) -> Operand {
-        Operand::Element { view: self.view(span, site, scope), writes }
+    pub(super) fn element(&mut self, span: &Span, writes: bool, site: Site, nesting: Nesting) -> Operand {
+        Operand::element(self.view(span, site, nesting), writes)
     }
 
-    pub(super) fn operand(&mut self, role: Role, argument: &Argument, site: Site, scope: Scope) -> Operand {
-        match (role, argument) {
-            (_, Argument::Value(term)) => Operand::Value(self.term(term, scope)),
-            (Role::Element { writes }, Argument::Span(span)) => self.element(span, writes, site, scope),
-            (Role::Slice { writes }, Argument::Span(span)) => {
-                Operand::Slice { view: self.view(span, site, scope), writes }
+    /// The operand for a kernel's parameter, which takes the next of the `arguments` unless it is supplied.
+    fn operand(
+        &mut self,
+        parameter: &Parameter,
+        arguments: &mut Iter<Argument>,
+        site: Site,
+        nesting: Nesting,
+    ) -> Operand {
+        let mut next = || arguments.next().expect("a call has each argument");
+        let (span, footprint, writes) = match parameter.role {
+            Role::Index => return Operand::Supplied(Supplied::Index),
+            Role::Warp => return Operand::Supplied(Supplied::Warp),
+            Role::Block { .. } => return Operand::Supplied(Supplied::Block(parameter.size as u64)),
+            Role::Shared => return Operand::Supplied(Supplied::TeamMemory(parameter.size as u64)),
+            Role::Thread => return Operand::Supplied(Supplied::LaunchMemory),
+            Role::Value => return Operand::Value(self.term(next().value(), nesting)),
+            Role::Element { writes } => (next().span(), Footprint::ELEMENT, writes),
+            Role::Slice { writes } => (next().span(), Footprint::Anywhere, writes),
+            Role::Row { writes } => {
+                let (span, width) = next().rows();
+                (span, Footprint::Row(self.term(width, nesting)), writes)
             }
-            (Role::Row { writes }, Argument::Rows(span, width)) => {
-                Operand::Row { view: self.view(span, site, scope), width: self.term(width, scope), writes }
-            }
-            (Role::Reduce(_), Argument::Span(span)) => {
-                let view = self.view(span, site, scope);
-                if self.slots[view.slot.0].len != 1 || view.as_fixed() != Some(0..1) {
-                    let message = format!("a reduction needs a scalar, and {} is a buffer", self.name(view.slot));
-                    self.report(site, message, "reduce into a scalar, then assign it: `buffer[i] = total;`");
-                }
-                Operand::Reduce(view.slot)
-            }
-            _ => unreachable!("the types of a call's arguments match its parameters"),
+            Role::Reduce(_) => (next().span(), Footprint::Reduction, true),
+        };
+        let mut view = self.view(span, site, nesting);
+        if footprint.is_reduction() && (self.slots[view.slot.0].len != 1 || view.as_fixed() != Some(0..1)) {
+            let message = format!("a reduction needs a scalar, and {} is a buffer", self.name(view.slot));
+            self.report(site, message, "reduce into a scalar, then assign it: `buffer[i] = total;`");
+            view = View::fixed(view.slot, 0..1);
         }
+        Operand::new(view, footprint, writes)
     }
 
     /// A call over the `stated` extent, or else over the common length of its element and row operands.
@@ -125,10 +146,11 @@ impl Lowering<'_> {
     }
 
     fn count<'a>(&mut self, operand: &'a Operand, checks: &mut Vec<Term>, site: Site) -> Option<Count<'a>> {
-        let (view, width) = match operand {
-            Operand::Element { view, .. } => (view, None),
-            Operand::Row { view, width, .. } => (view, Some(width)),
-            _ => return None,
+        let Reference { view, footprint, .. } = operand.reference()?;
+        let width = match footprint {
+            Footprint::Box(_) => None,
+            Footprint::Row(width) => Some(width),
+            Footprint::Anywhere | Footprint::Reduction => return None,
         };
         let count = Count { view: Some(view), unit: "elements", len: view.len.clone(), most: view.capacity() };
         let Some(width) = width else { return Some(count) };
@@ -155,8 +177,7 @@ impl Lowering<'_> {
 
         // Arguments are evaluated before the call. Each thread evaluates its own, so one that reads what other threads
         // write has to be saved first.
-        let passed: Vec<_> =
-            call.operands.iter().filter(|it| it.view().is_some()).filter_map(Operand::access).collect();
+        let passed: Vec<_> = call.data().map(Reference::access).collect();
         let mut saved: Vec<Assign> = Vec::new();
         for term in call.terms_mut() {
             let mut reads = Vec::new();
@@ -194,8 +215,8 @@ impl Lowering<'_> {
         }
     }
 
-    pub(super) fn launch_shape(&mut self, shape: &LaunchShape, site: Site, scope: Scope) -> Box<LaunchShape> {
-        let shape = shape.map(|term| self.term(term, scope));
+    pub(super) fn launch_shape(&mut self, shape: &LaunchShape, site: Site, nesting: Nesting) -> Box<LaunchShape> {
+        let shape = shape.map(|term| self.term(term, nesting));
         if shape.terms().any(Term::reads_memory) {
             self.report(site, "a launch shape cannot depend on device memory", "use host values and params");
         }

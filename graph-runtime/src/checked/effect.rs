@@ -1,24 +1,28 @@
 //! Lowering the statements whose work the planner cannot see into.
 
-use graph_device::abi::Role;
-
 use super::block::Fragment;
-use super::lower::{Lowering, Scope};
-use super::{Action, Effect, EffectKind, Operand};
-use crate::graph::Foreign;
-use crate::graph::source::{Argument, LaunchShape, Span};
-use crate::site::Site;
-use crate::term::Term;
+use super::lower::{Lowering, Nesting};
+use crate::source::{Argument, Foreign, Payload, Span};
+use graph_compiler::Site;
+use graph_compiler::graph::{Action, Effect, EffectKind, Footprint, LaunchShape, Operand};
+use graph_compiler::term::Term;
 
 impl Lowering<'_> {
-    pub(super) fn lend(&mut self, kind: EffectKind, views: &[(Span, bool)], site: Site, scope: Scope) -> Fragment {
+    pub(super) fn lend(
+        &mut self,
+        kind: EffectKind,
+        payload: Payload,
+        views: &[(Span, bool)],
+        site: Site,
+        nesting: Nesting,
+    ) -> Fragment {
         let slice =
-            |(span, writes): &(Span, bool)| Operand::Slice { view: self.view(span, site, scope), writes: *writes };
+            |(span, writes): &(Span, bool)| Operand::new(self.view(span, site, nesting), Footprint::Anywhere, *writes);
         let operands: Vec<_> = views.iter().map(slice).collect();
-        if matches!(kind, EffectKind::Host(_)) {
+        if matches!(kind, EffectKind::Host) {
             self.expect_origin(&operands, true, site);
         }
-        self.effect(Effect { kind, operands }, site, scope)
+        self.effect((kind, payload), operands, site, nesting)
     }
 
     pub(super) fn foreign(
@@ -27,20 +31,30 @@ impl Lowering<'_> {
         shape: &LaunchShape,
         arguments: &[(Argument, bool)],
         site: Site,
-        scope: Scope,
+        nesting: Nesting,
     ) -> Fragment {
-        let kind = EffectKind::Foreign(kernel.clone(), self.launch_shape(shape, site, scope));
-        let operand = |(argument, writes): &(Argument, bool)| {
-            self.operand(Role::Slice { writes: *writes }, argument, site, scope)
+        let kind = EffectKind::Foreign(self.launch_shape(shape, site, nesting));
+        let operand = |(argument, writes): &(Argument, bool)| match argument {
+            Argument::Value(term) => Operand::Value(self.term(term, nesting)),
+            Argument::Span(span) | Argument::Rows(span, _) => {
+                Operand::new(self.view(span, site, nesting), Footprint::Anywhere, *writes)
+            }
         };
         let operands = arguments.iter().map(operand).collect();
-        self.effect(Effect { kind, operands }, site, scope)
+        self.effect((kind, Payload::Foreign(kernel.clone())), operands, site, nesting)
     }
 
-    fn effect(&mut self, effect: Effect, site: Site, scope: Scope) -> Fragment {
+    fn effect(
+        &mut self,
+        (kind, payload): (EffectKind, Payload),
+        operands: Vec<Operand>,
+        site: Site,
+        nesting: Nesting,
+    ) -> Fragment {
+        let effect = Effect { kind, id: self.payloads.len(), operands };
+        self.payloads.push(payload);
         let action = site.action();
-        if scope.conditional && matches!(effect.kind, EffectKind::Host(_) | EffectKind::Record(_) | EffectKind::Wait(_))
-        {
+        if nesting.conditional && matches!(effect.kind, EffectKind::Host | EffectKind::Record | EffectKind::Wait) {
             let message = format!("CUDA does not allow a `{action}` node inside an `if`, a `match` or a loop");
             self.report(site, message, "move it before or after the body");
         }

@@ -3,16 +3,16 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use super::Checked;
 use super::outline::Outline;
-use super::{Checked, Origin, SlotInfo, View};
-use crate::graph::Bound;
-use crate::graph::source::{Block, Input, Span};
 use crate::memory::Space;
-use crate::site::Site;
-use crate::term::{Binary, Comparison, Form, Slot, Term, Type};
+use crate::source::{Block, Bound, Input, Payload, Span};
 use crate::{Diagnostic, Rule};
+use graph_compiler::Site;
+use graph_compiler::graph::{Graph, Origin, SlotInfo, View};
+use graph_compiler::term::{Binary, Comparison, Form, Slot, Term, Type};
 
-/// Checks `source` with `inputs` bound to its slots and the nodes named in `disabled` switched off.
+/// Checks `source` with `inputs` bound to its slots and the statements named in `disabled` switched off.
 pub(crate) fn check(
     source: &Block,
     inputs: &[Bound],
@@ -38,16 +38,23 @@ fn lower(
     let mut first = HashMap::new();
     let slots: Vec<_> =
         (0..inputs.len()).map(|at| *first.entry(inputs[at].input.identity()).or_insert(Slot(at))).collect();
-    let mut lowering =
-        Lowering { slots: inputs.iter().map(describe).collect(), names: HashSet::new(), disabled, problems, outlines };
-    let mut root = lowering.block(source, Scope { slots: &slots, conditional: false, broke: None });
+    let mut lowering = Lowering {
+        slots: inputs.iter().map(describe).collect(),
+        names: HashSet::new(),
+        payloads: Vec::new(),
+        disabled,
+        problems,
+        outlines,
+    };
+    let mut root = lowering.block(source, Nesting { slots: &slots, conditional: false, broke: None });
     for (access, site) in root.accesses.iter().zip(&root.sites) {
         if inputs.get(access.resource.0).is_some_and(|bound| bound.declared) {
             let message = format!("{} is used outside the block that declares it", lowering.name(access.resource));
             lowering.report(*site, message, "declare it in a block that holds all of its uses");
         }
     }
-    (Checked { slots: lowering.slots, root: root.nodes, names: lowering.names }, root.outlines.pop())
+    let graph = Graph { slots: lowering.slots, root: root.vertices };
+    (Checked { graph, payloads: lowering.payloads.into(), names: lowering.names }, root.outlines.pop())
 }
 
 fn describe(bound: &Bound) -> SlotInfo {
@@ -68,6 +75,7 @@ fn describe(bound: &Bound) -> SlotInfo {
 pub(super) struct Lowering<'a> {
     pub slots: Vec<SlotInfo>,
     pub names: HashSet<Arc<str>>,
+    pub payloads: Vec<Payload>,
     pub disabled: &'a HashSet<Arc<str>>,
     problems: &'a mut Vec<Diagnostic>,
     /// Whether blocks get their outlines.
@@ -76,7 +84,7 @@ pub(super) struct Lowering<'a> {
 
 /// Where a block is.
 #[derive(Clone, Copy)]
-pub(super) struct Scope<'a> {
+pub(super) struct Nesting<'a> {
     /// The graph's number for each of the block's inputs.
     pub slots: &'a [Slot],
     /// Whether it is inside an `if`, a `match` or a loop.
@@ -113,9 +121,9 @@ impl Lowering<'_> {
         Slot(self.slots.len() - 1)
     }
 
-    pub fn term(&self, term: &Term, scope: Scope) -> Term {
-        term.rebuild(&mut |slot| scope.slots[slot.0], &mut |slot, ty, index| {
-            let slot = scope.slots[slot.0];
+    pub fn term(&self, term: &Term, nesting: Nesting) -> Term {
+        term.rebuild(&mut |slot| nesting.slots[slot.0], &mut |slot, ty, index| {
+            let slot = nesting.slots[slot.0];
             Term::new(ty, Form::Load(slot, self.index(slot, index)))
         })
     }
@@ -124,11 +132,11 @@ impl Lowering<'_> {
         index.check(Comparison::Less, Term::size(self.slots[slot.0].len), Rule::Index)
     }
 
-    pub fn view(&mut self, span: &Span, site: Site, scope: Scope) -> View {
-        let slot = scope.slots[span.input.0];
+    pub fn view(&mut self, span: &Span, site: Site, nesting: Nesting) -> View {
+        let slot = nesting.slots[span.input.0];
         let whole = self.slots[slot.0].len;
-        let start = self.term(&span.start, scope);
-        let end = span.end.as_ref().map_or(Term::size(whole), |end| self.term(end, scope));
+        let start = self.term(&span.start, nesting);
+        let end = span.end.as_ref().map_or(Term::size(whole), |end| self.term(end, nesting));
         let reach = start.as_word().unwrap_or(0)..end.as_word().unwrap_or(whole);
         let distance = start.distance_to(&end);
         if reach.start > reach.end || reach.end > whole || distance.is_some_and(|len| len > whole) {

@@ -4,11 +4,11 @@ use graph_topology::{Cause, Order, Statement};
 use indexmap::IndexSet;
 
 use super::block::Fragment;
-use super::lower::{Lowering, Scope};
-use crate::dot::{BODY, CHOICE, Dot, Shape, ends};
-use crate::graph::source::{self, Argument, Kind, Span};
-use crate::site::Site;
-use crate::term::{Form, Slot, Term};
+use super::lower::{Lowering, Nesting};
+use crate::source::{self, Argument, Kind, Span};
+use graph_compiler::Site;
+use graph_compiler::dot::{Anchor, BODY, CHOICE, Dot, ends};
+use graph_compiler::term::{Form, Slot, Spelling, Term};
 
 /// One block.
 #[derive(Default)]
@@ -32,10 +32,10 @@ impl Lowering<'_> {
         block: &source::Block,
         (sites, parts): (&[Site], &mut [Fragment]),
         (order, statements): (&Order, &[Statement<Slot>]),
-        scope: Scope,
+        nesting: Nesting,
     ) -> Outline {
         let entry = |((statement, &site), part): ((&source::Statement, &Site), &mut Fragment)| {
-            let (text, headings) = self.spell(&statement.kind, scope);
+            let (text, headings) = self.spell(&statement.kind, nesting);
             let text = site.name().map_or_else(|| text.clone(), |name| format!("{name} = {text}"));
             let headings = headings.into_iter().chain(std::iter::repeat(String::new()));
             Entry { site, text, bodies: headings.zip(std::mem::take(&mut part.outlines)).collect() }
@@ -51,9 +51,9 @@ impl Lowering<'_> {
     }
 
     /// A statement much as it was written, and the headings of its arms.
-    fn spell(&self, kind: &Kind, scope: Scope) -> (String, Vec<String>) {
-        let name = |slot: &Slot| self.slots[scope.slots[slot.0].0].label.unwrap_or("_");
-        let term = |term: &Term| term.spell(&name);
+    fn spell(&self, kind: &Kind, nesting: Nesting) -> (String, Vec<String>) {
+        let name = |slot: &Slot| self.slots[nesting.slots[slot.0].0].label.unwrap_or("_");
+        let term = |term: &Term| term.spell(Spelling::Plain, &|slot| name(&slot).to_owned());
         let span = |Span { input, start, end, .. }: &Span| match (start.as_word(), end) {
             (Some(0), None) => name(input).to_owned(),
             _ => format!("{}[{}..{}]", name(input), term(start), end.as_ref().map(term).unwrap_or_default()),
@@ -73,7 +73,7 @@ impl Lowering<'_> {
             _ => Vec::new(),
         };
         let text = match kind {
-            Kind::Assign { target, value } if self.slots[scope.slots[target.input.0].0].len == 1 => {
+            Kind::Assign { target, value } if self.slots[nesting.slots[target.input.0].0].len == 1 => {
                 format!("{} = {}", name(&target.input), term(value))
             }
             Kind::Assign { target, value } => {
@@ -112,24 +112,24 @@ fn condition(selector: &Term, arm: usize) -> Option<&Term> {
 
 impl Outline {
     pub fn to_dot(&self) -> String {
-        let mut dot = Dot::new();
+        let mut dot = Dot::default();
         self.draw(&mut dot);
         dot.finish()
     }
 
-    /// Returns its first and last shapes.
-    fn draw(&self, dot: &mut Dot) -> Option<[Shape; 2]> {
-        let shapes: Vec<_> = self.statements.iter().map(|entry| entry.draw(dot)).collect();
+    /// Returns its first and last anchors.
+    fn draw(&self, dot: &mut Dot) -> Option<[Anchor; 2]> {
+        let anchors: Vec<_> = self.statements.iter().map(|entry| entry.draw(dot)).collect();
         for (from, to, cause) in &self.edges {
             let style = if cause.is_some() { "style=dashed color=gray40 fontcolor=gray30" } else { "penwidth=1.5" };
-            dot.edge(shapes[*from][1], shapes[*to][0], cause.as_deref().unwrap_or_default(), style);
+            dot.edge(anchors[*from][1], anchors[*to][0], cause.as_deref().unwrap_or_default(), style);
         }
-        ends(&shapes)
+        ends(&anchors)
     }
 }
 
 impl Entry {
-    fn draw(&self, dot: &mut Dot) -> [Shape; 2] {
+    fn draw(&self, dot: &mut Dot) -> [Anchor; 2] {
         match &self.bodies[..] {
             [] => [dot.node(&[&self.text], &format!("tooltip=\"line {}\"", self.site.location().line())); 2],
             [(heading, body)] => {

@@ -1,73 +1,81 @@
 //! Lowering one statement, with the blocks inside it.
 
 use super::block::Fragment;
-use super::lower::{Lowering, Scope};
-use super::{Action, Assign, Call, EffectKind, Node, Operand, Origin, View, Work};
-use crate::graph::source::{Kind, Nested, Statement};
-use crate::site::Site;
-use crate::term::{Binary, Bits, Comparison, Slot, Term, Type, Unary};
+use super::lower::{Lowering, Nesting};
+use crate::source::{Kind, Nested, Payload, Statement};
+use graph_compiler::Site;
+use graph_compiler::graph::{Action, Assign, Call, EffectKind, Operand, Origin, Vertex, View, Work};
+use graph_compiler::term::{Binary, Bits, Comparison, Slot, Term, Type, Unary};
 
 impl Lowering<'_> {
-    pub(super) fn statement(&mut self, statement: &Statement, scope: Scope) -> (Site, Fragment) {
+    pub(super) fn statement(&mut self, statement: &Statement, nesting: Nesting) -> (Site, Fragment) {
         let site = Site::new(statement.name.clone(), statement.kind.action(), statement.location);
-        let mut fragment = self.lower(&statement.kind, site, scope);
+        let mut fragment = self.lower(&statement.kind, site, nesting);
         let declares = matches!(statement.kind, Kind::Alloc(_) | Kind::Scalar(..) | Kind::Free(_));
         if let Some(name) = statement.name.as_ref().filter(|_| !declares) {
             self.names.insert(name.clone());
             if self.disabled.contains(name) {
-                fragment.nodes.iter_mut().for_each(disable);
+                fragment.vertices.iter_mut().for_each(disable);
             }
         }
         (site, fragment)
     }
 
-    fn lower(&mut self, kind: &Kind, site: Site, scope: Scope) -> Fragment {
-        let slot = |slot: &Slot| scope.slots[slot.0];
+    fn lower(&mut self, kind: &Kind, site: Site, nesting: Nesting) -> Fragment {
+        let slot = |slot: &Slot| nesting.slots[slot.0];
         match kind {
-            Kind::Call { kernel, arguments, shape } => self.kernel_call(kernel, arguments, shape, site, scope),
+            Kind::Call { kernel, arguments, sizing } => self.kernel_call(kernel, arguments, sizing, site, nesting),
             Kind::Copy { from, to } => {
-                let operands = [self.element(from, false, site, scope), self.element(to, true, site, scope)];
+                let operands = [self.element(from, false, site, nesting), self.element(to, true, site, nesting)];
                 self.call(Work::Copy, operands.into(), None, site)
             }
             Kind::Fill { to, value } => {
-                let operands = [Operand::Value(self.term(value, scope)), self.element(to, true, site, scope)];
+                let operands = [Operand::Value(self.term(value, nesting)), self.element(to, true, site, nesting)];
                 self.call(Work::Copy, operands.into(), None, site)
             }
             Kind::Swap(a, b) => {
-                let operands = [a, b].map(|span| self.element(span, true, site, scope));
+                let operands = [a, b].map(|span| self.element(span, true, site, nesting));
                 self.call(Work::Swap, operands.into(), None, site)
             }
             Kind::Assign { target, value } => {
-                let index = self.index(slot(&target.input), self.term(&target.start, scope));
+                let index = self.index(slot(&target.input), self.term(&target.start, nesting));
                 self.assign(Assign {
                     site,
                     slot: slot(&target.input),
                     index,
-                    value: self.term(value, scope),
+                    value: self.term(value, nesting),
                     sends: false,
                 })
             }
             Kind::Send(channel, value) => {
-                self.assign(Assign { sends: true, ..Assign::scalar(site, slot(channel), self.term(value, scope)) })
+                self.assign(Assign { sends: true, ..Assign::scalar(site, slot(channel), self.term(value, nesting)) })
             }
-            Kind::Scalar(target, value) => self.assign(Assign::scalar(site, slot(target), self.term(value, scope))),
+            Kind::Scalar(target, value) => self.assign(Assign::scalar(site, slot(target), self.term(value, nesting))),
             Kind::Alloc(temporary) => self.alloc(slot(temporary), site),
             Kind::Free(temporary) => Fragment::chain(site, [Action::Free(slot(temporary))]),
             Kind::Empty => Fragment::chain(site, [Action::Empty]),
-            Kind::Group(body) => self.nested(body, scope),
-            Kind::Child(child) => self.nested(child, Scope { broke: None, ..scope }),
-            Kind::Branch { selector, arms, .. } => self.branch(selector, arms, site, scope),
-            Kind::While { condition, body, tests_first } => self.while_loop(condition, body, *tests_first, site, scope),
-            Kind::Repeat { counter, start, end, is_inclusive, body } => {
-                self.repeat(slot(counter), ([start, end], *is_inclusive), body, site, scope)
+            Kind::Group(body) => self.nested(body, nesting),
+            Kind::Child(child) => self.nested(child, Nesting { broke: None, ..nesting }),
+            Kind::Branch { selector, arms, .. } => self.branch(selector, arms, site, nesting),
+            Kind::While { condition, body, tests_first } => {
+                self.while_loop(condition, body, *tests_first, site, nesting)
             }
-            Kind::Break => self.break_loop(site, scope),
-            Kind::Host(closure, views) => self.lend(EffectKind::Host(closure.clone()), views, site, scope),
-            Kind::Capture(closure, views) => self.lend(EffectKind::Capture(closure.clone()), views, site, scope),
-            Kind::Record(event) => self.lend(EffectKind::Record(event.clone()), &[], site, scope),
-            Kind::Wait(event) => self.lend(EffectKind::Wait(event.clone()), &[], site, scope),
-            Kind::Recorded(recording) => self.lend(EffectKind::Recorded(recording.clone()), &[], site, scope),
-            Kind::Foreign { kernel, shape, arguments } => self.foreign(kernel, shape, arguments, site, scope),
+            Kind::Repeat { counter, start, end, is_inclusive, body } => {
+                self.repeat(slot(counter), ([start, end], *is_inclusive), body, site, nesting)
+            }
+            Kind::Break => self.break_loop(site, nesting),
+            Kind::Host(closure, views) => {
+                self.lend(EffectKind::Host, Payload::Host(closure.clone()), views, site, nesting)
+            }
+            Kind::Capture(closure, views) => {
+                self.lend(EffectKind::Capture, Payload::Capture(closure.clone()), views, site, nesting)
+            }
+            Kind::Record(event) => self.lend(EffectKind::Record, Payload::Record(event.clone()), &[], site, nesting),
+            Kind::Wait(event) => self.lend(EffectKind::Wait, Payload::Wait(event.clone()), &[], site, nesting),
+            Kind::Recorded(recording) => {
+                self.lend(EffectKind::Recorded, Payload::Recorded(recording.clone()), &[], site, nesting)
+            }
+            Kind::Foreign { kernel, shape, arguments } => self.foreign(kernel, shape, arguments, site, nesting),
         }
     }
 
@@ -81,37 +89,44 @@ impl Lowering<'_> {
         let info = self.slots[slot.0];
         debug_assert_eq!(info.origin, Origin::Temporary);
         let zero = Operand::Value(Term::constant(info.ty, Bits::zero(info.ty.size())));
-        let whole = Operand::Element { view: View::fixed(slot, 0..info.len), writes: true };
+        let whole = Operand::element(View::fixed(slot, 0..info.len), true);
         Fragment::chain(
             site,
             [Action::Alloc(slot), Action::Call(Call::fixed(site, Work::Copy, info.len, [zero, whole]))],
         )
     }
 
-    fn nested(&mut self, nested: &Nested, scope: Scope) -> Fragment {
-        let slots: Vec<_> = nested.slots.iter().map(|slot| scope.slots[slot.0]).collect();
-        self.block(&nested.block, Scope { slots: &slots, ..scope })
+    fn nested(&mut self, nested: &Nested, nesting: Nesting) -> Fragment {
+        let slots: Vec<_> = nested.slots.iter().map(|slot| nesting.slots[slot.0]).collect();
+        self.block(&nested.block, Nesting { slots: &slots, ..nesting })
     }
 
-    fn condition(&mut self, term: &Term, site: Site, scope: Scope) -> Term {
-        let term = self.term(term, scope);
+    fn condition(&mut self, term: &Term, site: Site, nesting: Nesting) -> Term {
+        let term = self.term(term, nesting);
         self.refuse_certain_failure(&term, site);
         term
     }
 
-    fn branch(&mut self, selector: &Term, arms: &[Nested], site: Site, scope: Scope) -> Fragment {
-        let selector = self.condition(selector, site, scope);
+    fn branch(&mut self, selector: &Term, arms: &[Nested], site: Site, nesting: Nesting) -> Fragment {
+        let selector = self.condition(selector, site, nesting);
         let mut fragment = Fragment::default();
         fragment.read(site, &selector);
-        let inside = Scope { conditional: true, ..scope };
+        let inside = Nesting { conditional: true, ..nesting };
         let arms = arms.iter().map(|arm| fragment.absorb(self.nested(arm, inside))).collect();
         fragment.push(site, Action::Branch { selector, arms });
         fragment
     }
 
-    fn while_loop(&mut self, condition: &Term, body: &Nested, tests_first: bool, site: Site, scope: Scope) -> Fragment {
-        let again = self.condition(condition, site, scope);
-        let (body, broke) = self.loop_body(body, scope);
+    fn while_loop(
+        &mut self,
+        condition: &Term,
+        body: &Nested,
+        tests_first: bool,
+        site: Site,
+        nesting: Nesting,
+    ) -> Fragment {
+        let again = self.condition(condition, site, nesting);
+        let (body, broke) = self.loop_body(body, nesting);
         let mut reads = Vec::new();
         again.accesses(&mut reads);
         let changes_condition = body.accesses.iter().any(|access| reads.iter().any(|read| read.conflicts_with(access)));
@@ -129,9 +144,9 @@ impl Lowering<'_> {
         (bounds, is_inclusive): ([&Term; 2], bool),
         body: &Nested,
         site: Site,
-        scope: Scope,
+        nesting: Nesting,
     ) -> Fragment {
-        let [start, mut end] = bounds.map(|bound| self.condition(bound, site, scope));
+        let [start, mut end] = bounds.map(|bound| self.condition(bound, site, nesting));
         let ty = start.ty;
         let mut before = vec![Action::Assign(Assign::scalar(site, counter, start))];
         if end.reads_memory() {
@@ -142,11 +157,11 @@ impl Lowering<'_> {
                 std::mem::replace(&mut end, Term::scalar(ty, saved)),
             )));
         }
-        let (mut body, broke) = self.loop_body(body, scope);
+        let (mut body, broke) = self.loop_body(body, nesting);
         let count = Term::scalar(ty, counter);
         let next = Assign::scalar(site, counter, count.clone().binary(Binary::Add, Term::integer(ty, 1)));
-        let everything = (0..body.nodes.len()).collect();
-        body.nodes.push(Node::new(site, everything, Action::Assign(next)));
+        let everything = (0..body.vertices.len()).collect();
+        body.vertices.push(Vertex::new(site, everything, Action::Assign(next)));
         let tests = match is_inclusive {
             false => [(); 2].map(|()| count.clone().compare(Comparison::Less, end.clone())),
             // The count wraps around after the greatest value of its type.
@@ -160,13 +175,13 @@ impl Lowering<'_> {
         fragment
     }
 
-    fn loop_body(&mut self, body: &Nested, scope: Scope) -> (Fragment, Slot) {
+    fn loop_body(&mut self, body: &Nested, nesting: Nesting) -> (Fragment, Slot) {
         let broke = self.scalar(Type::Bool, "broke");
-        (self.nested(body, Scope { conditional: true, broke: Some(broke), ..scope }), broke)
+        (self.nested(body, Nesting { conditional: true, broke: Some(broke), ..nesting }), broke)
     }
 
-    fn break_loop(&mut self, site: Site, scope: Scope) -> Fragment {
-        let Some(flag) = scope.broke else {
+    fn break_loop(&mut self, site: Site, nesting: Nesting) -> Fragment {
+        let Some(flag) = nesting.broke else {
             self.report(site, "this `break` is not inside a loop of its graph", "remove it");
             return Fragment::default();
         };
@@ -193,14 +208,14 @@ fn finish_loop(
     Fragment { breaks: false, ..fragment }
 }
 
-/// Makes a node do nothing, with as little change to its form as CUDA's in-place update needs.
-fn disable(node: &mut Node) {
-    match &mut node.action {
+/// Makes a vertex do nothing, with as little change to its form as CUDA's in-place update needs.
+fn disable(vertex: &mut Vertex) {
+    match &mut vertex.action {
         Action::Branch { selector, .. } => *selector = Term::integer(Type::U32, u64::MAX),
         Action::Loop { enter, .. } => *enter = Term::truth(false),
-        Action::Effect(effect) if !matches!(effect.kind, EffectKind::Foreign(..)) => node.action = Action::Empty,
+        Action::Effect(effect) if !matches!(effect.kind, EffectKind::Foreign(..)) => vertex.action = Action::Empty,
         Action::Alloc(_) | Action::Free(_) | Action::Empty => return,
         Action::Call(_) | Action::Assign(_) | Action::Effect(_) => {}
     }
-    node.enabled = false;
+    vertex.enabled = false;
 }

@@ -11,17 +11,19 @@ mod team;
 use std::sync::Arc;
 
 use crate::bindings::{Bindings, broke};
-use crate::checked::{EffectKind, View};
 use crate::health::Health;
 use crate::memory::{Allocation, Space};
-use crate::plan::{Condition, Home, Node, Plan, Task};
-use crate::term::Slot;
+use crate::schedule::Scheduled;
+use crate::source::Payload;
 use crate::walker::{Backend, Walker, run_host_node};
 use crate::{Device, Error, Event, Result};
+use graph_compiler::graph::{EffectKind, View};
+use graph_compiler::plan::{Condition, Home, PlanNode, Task};
+use graph_compiler::term::Slot;
 
 /// A plan with the memory of its temporaries.
 pub(crate) struct Machine {
-    plan: Arc<Plan>,
+    plan: Arc<Scheduled>,
     memory: Allocation,
     /// Where in `memory` each slot is, if it is there.
     offsets: Vec<Option<u64>>,
@@ -33,18 +35,18 @@ fn pointer(address: u64) -> *mut u8 {
 }
 
 impl Machine {
-    pub fn new(plan: Arc<Plan>, device: &Device) -> Result<Self> {
+    pub fn new(plan: Arc<Scheduled>, device: &Device) -> Result<Self> {
         for node in plan.nodes() {
             if let Task::Effect(effect) = &node.task
-                && matches!(effect.kind, EffectKind::Capture(_) | EffectKind::Recorded(_) | EffectKind::Foreign(..))
+                && matches!(effect.kind, EffectKind::Capture | EffectKind::Recorded | EffectKind::Foreign(..))
             {
                 return Err(Error::Unsupported(format!("{} needs a GPU, and this device is the CPU", node.site)));
             }
         }
         // What a GPU keeps in registers or shared memory gets memory here.
         let mut size = plan.arena;
-        let offsets = plan.slots.0.iter().map(|(info, home)| match home {
-            Home::Arena(offset) => Some(*offset),
+        let offsets = plan.slots.iter().map(|(_, info, home)| match home {
+            Home::Arena(offset) => Some(offset),
             Home::Uniform | Home::Held | Home::Shared => {
                 let end = size.saturating_add(info.bytes().next_multiple_of(64));
                 Some(std::mem::replace(&mut size, end))
@@ -64,14 +66,14 @@ impl Machine {
             conditions: vec![0; self.plan.conditions],
             random: self.shuffle.map(fastrand::Rng::with_seed),
         };
-        Walker { backend: state, health, awaited }.block(&self.plan.root);
+        Walker { backend: state, plan: &self.plan, health, awaited }.block(&self.plan.root);
     }
 }
 
 #[derive(Clone, Copy)]
 struct Launch<'a> {
     machine: &'a Machine,
-    plan: &'a Plan,
+    plan: &'a Scheduled,
     bindings: &'a Bindings,
     health: &'a Health,
 }
@@ -99,7 +101,7 @@ struct State<'a> {
 }
 
 impl Backend for State<'_> {
-    fn run(&mut self, node: &Node) -> Result<()> {
+    fn run(&mut self, node: &PlanNode) -> Result<()> {
         let launch = self.launch;
         match &node.task {
             Task::Kernel(program) => return program::run(launch, program, &mut self.conditions, self.random.as_mut()),
@@ -113,7 +115,7 @@ impl Backend for State<'_> {
                 // SAFETY: checking found the view in range.
                 unsafe { pass::fill(to, len, &pattern.to_le_bytes()[..*size as usize]) };
             }
-            Task::Effect(effect) if let EffectKind::Host(closure) = &effect.kind => {
+            Task::Effect(effect) if let Some(Payload::Host(closure)) = launch.plan.payload(node) => {
                 let regions = launch.bindings.regions(effect, &launch.plan.slots, |slot| launch.address(slot));
                 run_host_node(closure, &regions.map_err(broke(node.site))?, node.site, launch.health);
             }
@@ -135,7 +137,7 @@ impl Backend for State<'_> {
     }
 
     /// When shuffling: any order that the edges allow.
-    fn order(&mut self, nodes: &[Node]) -> Option<Vec<usize>> {
+    fn order(&mut self, nodes: &[PlanNode]) -> Option<Vec<usize>> {
         let random = self.random.as_mut()?;
         let mut times = Vec::<u64>::new();
         for node in nodes {

@@ -5,9 +5,9 @@ use graph_device::abi::Reducer;
 use crate::Result;
 use crate::aligned::Aligned;
 use crate::bindings::broke;
-use crate::device::catch_panic;
-use crate::site::Site;
-use crate::term::Slot;
+use crate::closures::catch_panic;
+use graph_compiler::Site;
+use graph_compiler::term::Slot;
 
 /// The result of one reduction over some lanes.
 #[derive(Clone)]

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
-use graph_device::abi::{self, Member, Role};
+use graph_device::abi::{self, Member};
 use rayon::prelude::*;
 use smallvec::SmallVec;
 
@@ -15,13 +15,14 @@ use super::team::Meet;
 use super::{pointer, team};
 use crate::aligned::Aligned;
 use crate::bindings::broke;
-use crate::checked::{Call, Operand, View, Work};
-use crate::device::catch_panic;
-use crate::error::Breach;
-use crate::plan::Home;
-use crate::plan::program::{LANES, Pass, tally};
-use crate::term::{Bits, Form, Slot};
-use crate::{Fault, Result};
+use crate::closures::catch_panic;
+use crate::{Fault, Result, kernels};
+use graph_compiler::Breach;
+use graph_compiler::abi::LANES;
+use graph_compiler::graph::{Call, Operand, Passing, Reference, Supplied, Work};
+use graph_compiler::kernel::KernelInfo;
+use graph_compiler::plan::{Home, Replication, TiledPass};
+use graph_compiler::term::{Bits, Form, Slot};
 
 /// The lanes of a chunk: a power of two, and at least the largest team.
 const CHUNK: u64 = 1024;
@@ -29,7 +30,7 @@ const CHUNK: u64 = 1024;
 pub(super) const PARALLEL_WORK: u64 = 1 << 16;
 
 /// An operand, once its terms have been evaluated.
-enum Prepared {
+enum Evaluated {
     Value(Bits),
     Memory {
         address: u64,
@@ -61,25 +62,22 @@ pub(super) struct Job<'a> {
     calls: &'a [Call],
     team: usize,
     /// Those of all the calls, in order.
-    operands: SmallVec<[Prepared; 16]>,
+    operands: SmallVec<[Evaluated; 16]>,
     locals: SmallVec<[Local; 4]>,
 }
 
 /// Runs the lanes of `crew`, and returns their part of each reduction.
-pub(super) fn run(crew: &Crew, pass: &Pass) -> Result<Vec<Partial>> {
-    let (mut job, tallies) = (
-        Job::new(&pass.calls, pass.team()),
-        tally::views(pass, pass.threads().min(LANES) / CHUNK, &crew.launch.plan.slots),
-    );
-    for call in &pass.calls {
-        job.prepare(crew, call, &tallies).map_err(broke(call.site))?;
+pub(super) fn run(crew: &Crew, pass: &TiledPass) -> Result<Vec<Partial>> {
+    let mut job = Job::new(&pass.calls, pass.team());
+    for (number, call) in pass.calls.iter().enumerate() {
+        job.prepare(crew, call, |parameter| pass.tally(number, parameter).is_some()).map_err(broke(call.site))?;
     }
     let threads = pass.extent().len.word(crew).map_err(broke(pass.calls[0].site))? * pass.team();
     let share = (pass.threads().next_power_of_two().min(LANES) / crew.count).max(pass.team());
-    let own = match pass.tiling {
-        Some(tiling) if tiling.is_in_every_block => 0..LANES,
-        Some(_) => crew.number * share..(crew.number + 1) * share,
-        None => 0..1,
+    let own = match pass.replication {
+        Replication::Once => crew.number * share..(crew.number + 1) * share,
+        Replication::EveryBlock => 0..LANES,
+        Replication::EveryThread => 0..1,
     };
     let lanes = own.start..own.end.min(threads).max(own.start);
     let chunk = |number: u64| {
@@ -103,7 +101,7 @@ impl<'a> Job<'a> {
     /// For an `unsafe` kernel, each of whose blocks has `shared` bytes.
     pub fn of_shaped(crew: &Crew, call: &'a Call, shared: usize) -> Result<Self> {
         let mut job = Self::new(std::slice::from_ref(call), 1);
-        job.prepare(crew, call, &[]).map_err(broke(call.site))?;
+        job.prepare(crew, call, |_| false).map_err(broke(call.site))?;
         job.locals.iter_mut().for_each(|local| local.size = shared);
         Ok(job)
     }
@@ -115,58 +113,51 @@ impl<'a> Job<'a> {
         slots
     }
 
-    fn prepare(&mut self, crew: &Crew, call: &Call, tallies: &[&View]) -> Result<(), Breach> {
-        let slots = &crew.launch.plan.slots;
+    fn prepare(&mut self, crew: &Crew, call: &Call, is_tally: impl Fn(usize) -> bool) -> Result<(), Breach> {
         call.checks.iter().try_for_each(|check| check.word(crew).map(drop))?;
-        for (number, operand) in call.operands.iter().enumerate() {
-            let for_slot =
-                |slot, lanes| Local { slot: Some(slot), size: slots.size(slot) as usize, lanes_each: Some(lanes) };
-            let prepared = match (operand, call.work) {
-                (Operand::Value(term), _) => match &*term.form {
-                    Form::Constant(bits) => {
-                        Prepared::Memory { address: bits.as_ptr().expose_provenance() as u64, len: bits.len() }
-                    }
-                    _ => Prepared::Value(term.evaluate(crew)?),
-                },
-                (Operand::Reduce(slot), _) => self.local(for_slot(*slot, 1)),
-                (Operand::Element { view, .. }, _) if slots.home(view.slot) == Home::Passing => {
-                    self.local(for_slot(view.slot, self.team))
+        for (parameter, operand) in call.operands.iter().enumerate() {
+            let evaluated = match operand {
+                Operand::Value(term) if let Form::Constant(bits) = &*term.form => {
+                    Evaluated::Memory { address: bits.as_ptr().expose_provenance() as u64, len: bits.len() }
                 }
-                (Operand::Element { view, .. } | Operand::Slice { view, .. } | Operand::Row { view, .. }, _) => {
-                    let address = crew.address(view.slot) + view.start.word(crew)? * slots.size(view.slot);
-                    let len = match operand {
-                        Operand::Row { width, .. } => width.word(crew)?,
-                        Operand::Slice { .. } => view.len.word(crew)?,
-                        _ => slots.size(view.slot),
-                    };
-                    match (operand, len as usize) {
-                        (Operand::Slice { .. }, len @ 1..)
-                            if tallies.iter().any(|&tally| std::ptr::eq(tally, view)) =>
-                        {
-                            self.locals.push(Local {
-                                slot: None,
-                                size: len * slots.size(view.slot) as usize,
-                                lanes_each: None,
-                            });
-                            Prepared::Tally { part: self.locals.len() - 1, address, len }
-                        }
-                        (_, len) => Prepared::Memory { address, len },
-                    }
+                Operand::Value(term) => Evaluated::Value(term.evaluate(crew)?),
+                Operand::Reference(reference) => self.reference(crew, reference, is_tally(parameter))?,
+                Operand::Supplied(Supplied::Index | Supplied::Warp) => Evaluated::Memory { address: 0, len: 0 },
+                Operand::Supplied(memory @ (Supplied::Block(_) | Supplied::TeamMemory(_) | Supplied::LaunchMemory)) => {
+                    self.local(Local { slot: None, size: memory.team_bytes().unwrap_or(0) as usize, lanes_each: None })
                 }
-                (Operand::Supplied, Work::Kernel(kernel))
-                    if !matches!(kernel.parameters[number].role, Role::Index | Role::Warp) =>
-                {
-                    self.local(Local { slot: None, size: kernel.parameters[number].size, lanes_each: None })
-                }
-                (Operand::Supplied, _) => Prepared::Memory { address: 0, len: 0 },
             };
-            self.operands.push(prepared);
+            self.operands.push(evaluated);
         }
         Ok(())
     }
 
-    fn local(&mut self, local: Local) -> Prepared {
-        Prepared::Local(self.locals.iter().position(|known| local.slot.is_some() && *known == local).unwrap_or_else(
+    fn reference(
+        &mut self,
+        crew: &Crew,
+        Reference { view, footprint, .. }: &Reference,
+        is_tally: bool,
+    ) -> Result<Evaluated, Breach> {
+        let (slots, slot) = (&crew.launch.plan.slots, view.slot);
+        let size = slots.size(slot);
+        let for_each = |lanes| Local { slot: Some(slot), size: size as usize, lanes_each: Some(lanes) };
+        let address = || Ok(crew.address(slot) + view.start.word(crew)? * size);
+        let (address, len) = match footprint.passing() {
+            Passing::Lane => return Ok(self.local(for_each(1))),
+            Passing::Value if slots.home(slot) == Home::Passing => return Ok(self.local(for_each(self.team))),
+            Passing::Value => (address()?, size as usize),
+            Passing::Row(width) => (address()?, width.word(crew)? as usize),
+            Passing::Whole => (address()?, view.len.word(crew)? as usize),
+        };
+        if !is_tally || len == 0 {
+            return Ok(Evaluated::Memory { address, len });
+        }
+        self.locals.push(Local { slot: None, size: len * size as usize, lanes_each: None });
+        Ok(Evaluated::Tally { part: self.locals.len() - 1, address, len })
+    }
+
+    fn local(&mut self, local: Local) -> Evaluated {
+        Evaluated::Local(self.locals.iter().position(|known| local.slot.is_some() && *known == local).unwrap_or_else(
             || {
                 self.locals.push(local);
                 self.locals.len() - 1
@@ -182,12 +173,12 @@ impl<'a> Job<'a> {
     }
 
     /// Sets the `slots` for a round that starts at thread `first`. An element's `len` is its size, for copies.
-    fn point(&self, slots: &mut Slots, operands: &[Prepared], locals: &mut [Aligned], first: usize) {
-        let slot = |operand: &Prepared| match *operand {
-            Prepared::Value(ref bits) => abi::Slot { address: bits.as_ptr().cast_mut(), len: bits.len() },
-            Prepared::Memory { address, len } => abi::Slot { address: pointer(address), len },
-            Prepared::Tally { part, len, .. } => abi::Slot { address: locals[part].as_mut_ptr(), len },
-            Prepared::Local(number) => {
+    fn point(&self, slots: &mut Slots, operands: &[Evaluated], locals: &mut [Aligned], first: usize) {
+        let slot = |operand: &Evaluated| match *operand {
+            Evaluated::Value(ref bits) => abi::Slot { address: bits.as_ptr().cast_mut(), len: bits.len() },
+            Evaluated::Memory { address, len } => abi::Slot { address: pointer(address), len },
+            Evaluated::Tally { part, len, .. } => abi::Slot { address: locals[part].as_mut_ptr(), len },
+            Evaluated::Local(number) => {
                 let Local { size, lanes_each, .. } = self.locals[number];
                 abi::Slot {
                     address: locals[number].as_mut_ptr().wrapping_sub(lanes_each.map_or(0, |each| first / each * size)),
@@ -200,12 +191,13 @@ impl<'a> Job<'a> {
     }
 
     /// Runs every round of some `lanes` of a pass that has `threads` in all.
-    fn chunk(&self, pass: &Pass, lanes: Range<u64>, threads: u64) -> Result<Vec<Partial>> {
+    fn chunk(&self, pass: &TiledPass, lanes: Range<u64>, threads: u64) -> Result<Vec<Partial>> {
         let (width, team) = ((lanes.end - lanes.start) as usize, pass.team() as usize);
         let mut locals = self.allocate(width);
-        let reductions = pass.reductions().map(|(call, parameter, target)| {
+        let reductions = pass.reductions().map(|(call, reducer, target)| {
             let local = self.locals.iter().position(|local| local.slot == Some(target)).expect("a reduction has lanes");
-            (local, (target, call.reducer(parameter), call.site))
+            let kernel = call.kernel().expect("only kernels reduce");
+            (local, (target, kernels::host_reducer(kernel, reducer.parameter), call.site))
         });
         let reductions: SmallVec<[_; 2]> = reductions.collect();
         for (local, (_, reducer, _)) in &reductions {
@@ -229,7 +221,7 @@ impl<'a> Job<'a> {
         });
         rounds.flatten().map_err(broke(current.site))?;
         for operand in &self.operands {
-            if let Prepared::Tally { part, address, len } = *operand {
+            if let Evaluated::Tally { part, address, len } = *operand {
                 // SAFETY: the view was checked, and the pass touches it only with atomics.
                 unsafe { hand_on(&locals[part], pointer(address), len) };
             }
@@ -248,18 +240,7 @@ unsafe fn run_call(call: &Call, slots: &[abi::Slot], elements: Range<usize>) -> 
     // SAFETY: passed on from the caller. A team's threads write only what their rank owns.
     unsafe {
         match (call.work, &call.operands[..]) {
-            (Work::Kernel(kernel), _) if kernel.team_size() > 1 => {
-                for element in elements {
-                    let thread = |rank, meet: Meet| {
-                        (kernel.run)(slots, element..element + 1, &Member { rank, meet, ..Member::ALONE })
-                    };
-                    team::run(kernel.team_size(), team::Exits::Together, deep(kernel), &thread)?;
-                }
-            }
-            (Work::Kernel(kernel), _) if let deep @ Some(_) = deep(kernel) => {
-                team::run(1, team::Exits::Freely, deep, &|_, _| (kernel.run)(slots, elements.clone(), &Member::ALONE))?;
-            }
-            (Work::Kernel(kernel), _) => (kernel.run)(slots, elements, &Member::ALONE),
+            (Work::Kernel(kernel), _) => run_kernel(kernel, slots, elements)?,
             (Work::Copy, [Operand::Value(_), _]) => {
                 let (to, len) = bytes(slots[1]);
                 fill(to, len, std::slice::from_raw_parts(slots[0].address, slots[0].len));
@@ -271,8 +252,22 @@ unsafe fn run_call(call: &Call, slots: &[abi::Slot], elements: Range<usize>) -> 
     Ok(())
 }
 
-pub(super) fn deep(kernel: &abi::Kernel) -> Option<Deep> {
-    Deep::of(crate::plan::stack::Stack::of_bodies(&[crate::image::body(kernel, None).ok()?]), kernel.team_size() > 1)
+/// # Safety
+/// As for [`run_call`].
+unsafe fn run_kernel(kernel: &KernelInfo, slots: &[abi::Slot], mut elements: Range<usize>) -> Result<(), Fault> {
+    // SAFETY: passed on from the caller.
+    let run = |elements, member: &Member| unsafe { (kernels::host(kernel).run)(slots, elements, member) };
+    match (kernel.team as usize, Deep::of(kernel)) {
+        (1, None) => {
+            run(elements, &Member::ALONE);
+            Ok(())
+        }
+        (1, deep) => team::run(1, team::Exits::Freely, deep, &|_, _| run(elements.clone(), &Member::ALONE)),
+        (size, deep) => elements.try_for_each(|element| {
+            let thread = |rank, meet: Meet| run(element..element + 1, &Member { rank, meet, ..Member::ALONE });
+            team::run(size, team::Exits::Together, deep, &thread)
+        }),
+    }
 }
 
 /// Adds `len` integers of 4 or 8 bytes to their totals.

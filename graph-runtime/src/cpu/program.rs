@@ -14,12 +14,11 @@ use super::partial::{self, Partial};
 use super::{Launch, pass, pointer, shaped};
 use crate::aligned::Aligned;
 use crate::bindings::broke;
-use crate::checked::{Assign, Operand, View};
-use crate::plan::Home;
-use crate::plan::program::{self, Program, Scope, Step};
-use crate::plan::stamps::MARK_BITS;
-use crate::term::{Bits, Inputs, Slot, Term};
 use crate::{Error, Result};
+use graph_compiler::abi::MARK_BITS;
+use graph_compiler::graph::{Assign, View};
+use graph_compiler::plan::{Entry, Home, Program, Scope, Step, accesses};
+use graph_compiler::term::{Bits, Inputs, Slot, Term};
 
 /// The most crews of a shuffled kernel.
 const CREWS: u64 = 8;
@@ -62,7 +61,7 @@ fn shuffled(
     count: u64,
     random: &mut fastrand::Rng,
 ) -> Result<()> {
-    let slots = program::accesses(&program.steps).into_iter().map(|access| access.resource);
+    let slots = accesses(&program.steps).into_iter().map(|access| access.resource);
     let uniform: indexmap::IndexSet<_> = slots.filter(|&slot| launch.plan.slots.home(slot) == Home::Uniform).collect();
     let start = |number| {
         let uniform = &uniform;
@@ -119,7 +118,7 @@ impl<'a> Crew<'a> {
                     self.pending.extend(partials);
                 }
                 Step::Assign(assign) => self.assign(assign)?,
-                Step::Sync(_) => {
+                Step::Barrier(_) => {
                     (self.pending, self.is_first) = barrier(std::mem::take(&mut self.pending));
                     self.pending.iter().for_each(|total| self.store(total.target, 0, &total.value));
                     self.pending.clear();
@@ -129,12 +128,12 @@ impl<'a> Crew<'a> {
                         self.steps(arm, barrier)?;
                     }
                 }
-                Step::Loop { site, enter, again, body, passes } => {
+                Step::Loop { site, enter, again, body, iterations } => {
                     let mut condition = enter;
                     while condition.word(self).map_err(broke(*site))? != 0 {
                         self.steps(body, barrier)?;
                         condition = again;
-                        if passes.is_none() && self.launch.health.is_stopping() {
+                        if iterations.is_none() && self.launch.health.is_stopping() {
                             return Err(Error::Cancelled);
                         }
                     }
@@ -163,13 +162,12 @@ impl<'a> Crew<'a> {
         self.moved.push((slot, address));
     }
 
-    fn pick(&mut self, row: &Term, columns: &[(Slot, Vec<Operand>)]) {
+    fn pick(&mut self, row: &Term, columns: &[(Slot, Vec<Entry>)]) {
         let row = row.word(self).expect("a counter breaks no rule") as usize;
         for (slot, entries) in columns {
             match &entries[row] {
-                Operand::Slice { view, .. } => self.point(*slot, self.launch.bytes(view).0.expose_provenance() as u64),
-                Operand::Value(term) => self.store(*slot, 0, &term.evaluate(self).expect("a constant breaks no rule")),
-                _ => unreachable!("a table holds slices and values"),
+                Entry::Address(view, _) => self.point(*slot, self.launch.bytes(view).0.expose_provenance() as u64),
+                Entry::Constant(term) => self.store(*slot, 0, &term.evaluate(self).expect("a constant breaks no rule")),
             }
         }
     }

@@ -5,11 +5,12 @@ use rayon::prelude::*;
 
 use super::pass::{Job, PARALLEL_WORK};
 use super::program::Crew;
+use super::stack::Deep;
 use super::team::{self, Meet};
-use crate::Result;
 use crate::bindings::broke;
-use crate::checked::{Call, Work};
-use crate::device::catch_panic;
+use crate::closures::catch_panic;
+use crate::{Result, kernels};
+use graph_compiler::graph::{Call, Work};
 
 pub(super) fn run(crew: &Crew, call: &Call) -> Result<()> {
     let (Work::Kernel(kernel), Some(shape)) = (call.work, &call.shape) else {
@@ -20,15 +21,16 @@ pub(super) fn run(crew: &Crew, call: &Call) -> Result<()> {
     let [grid_size, block_size] = [dimensions.grid, dimensions.block].map(|axes| axes.map(|it| it as usize));
     let place = |number: usize, [x, y, _]: [usize; 3]| [number % x, number / x % y, number / (x * y)];
     let (blocks, threads): (usize, usize) = (grid_size.iter().product(), block_size.iter().product());
-    let deep = super::pass::deep(kernel);
-    let meets = deep.is_some() || crate::image::body(kernel, None).map_or(true, |body| body.meets());
+    let deep = Deep::of(kernel);
+    let meets = deep.is_some() || kernel.body.meets();
+    let run = kernels::host(kernel).run;
     let run_block = |block| {
         let mut shared = job.allocate(0);
         let slots = job.slots(&mut shared);
         let block = place(block, grid_size);
         let coordinates = |rank| Coordinates { thread: place(rank, block_size), block, block_size, grid_size };
         // SAFETY: the slots are as the kernel's parameters describe, and its author answers for the rest.
-        let along_x = |count, member: &Member| unsafe { (kernel.run)(&slots, 0..count, member) };
+        let along_x = |count, member: &Member| unsafe { run(&slots, 0..count, member) };
         if meets {
             let thread = |rank, meet: Meet| along_x(1, &Member { rank, coordinates: coordinates(rank), meet });
             return team::run(threads, team::Exits::Freely, deep, &thread);

@@ -1,6 +1,6 @@
 use corosensei::stack::{DefaultStack, Stack, StackPointer};
 
-use crate::plan::stack;
+use graph_compiler::kernel::KernelInfo;
 
 /// The stack of an ordinary team's thread.
 const USUAL_BYTES: usize = 256 << 10;
@@ -17,7 +17,8 @@ const STEP: usize = 7 * 64;
 pub(super) struct Deep(usize);
 
 impl Deep {
-    pub fn of(on_gpu: stack::Stack, has_team: bool) -> Option<Self> {
+    pub fn of(kernel: &KernelInfo) -> Option<Self> {
+        let (on_gpu, has_team) = (kernel.stack, kernel.team > 1);
         on_gpu.is_reserved.then(|| Self(DEEP_BYTES / if has_team { 8 } else { 1 } + COPIES * on_gpu.bytes as usize))
     }
 }

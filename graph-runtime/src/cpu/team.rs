@@ -9,7 +9,7 @@ use super::overflow::{self, Overflow};
 use super::stack::{Deep, Staggered};
 use crate::Fault;
 
-const WARP: usize = crate::plan::program::WARP as usize;
+const WARP: usize = graph_compiler::abi::WARP as usize;
 
 thread_local! {
     static STACKS: RefCell<Vec<Staggered>> = const { RefCell::new(Vec::new()) };

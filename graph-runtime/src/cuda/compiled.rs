@@ -7,25 +7,30 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use rayon::prelude::*;
 
-use super::driver::{Function, Gpu, INVALID_VALUE, Key};
-use crate::checked::{Effect, EffectKind, Operand};
-use crate::plan::{Home, Node, Plan, Schedule, Task, arena};
-use crate::site::Site;
-use crate::term::Slot;
-use crate::{Error, Result, ptx};
+use crate::driver::{Function, Gpu, INVALID_VALUE, Key};
+use crate::schedule::Scheduled;
+use crate::source::Payload;
+use crate::{Error, Result};
+use graph_compiler::Site;
+use graph_compiler::abi::ARENA_ALIGNMENT;
+use graph_compiler::graph::{Effect, Operand};
+use graph_compiler::kernel::Stack;
+use graph_compiler::plan::{Home, Plan, PlanNode, Task};
+use graph_compiler::ptx;
+use graph_compiler::term::Slot;
 
 pub(crate) struct Compiled {
-    pub plan: Arc<Plan>,
+    pub plan: Arc<Scheduled>,
     /// The bytes of the temporaries, then each kernel's scratch memory, then its table of arguments.
     pub(super) size: u64,
     pub(super) scratch: Range<u64>,
     /// The offset of each temporary in that memory, if not the plan's.
     pub(super) offsets: Option<HashMap<Slot, u64>>,
     /// By the node's number.
-    pub(super) kernels: Vec<Option<Kernel>>,
+    pub(super) kernels: Vec<Option<Launchable>>,
 }
 
-pub(super) struct Kernel {
+pub(super) struct Launchable {
     pub function: Arc<Function>,
     /// A foreign kernel has none of this.
     pub own: Option<Own>,
@@ -33,7 +38,6 @@ pub(super) struct Kernel {
 
 pub(super) struct Own {
     pub arguments: ptx::Arguments,
-    pub shared: u32,
     pub scratch: u64,
     pub table: u64,
 }
@@ -42,10 +46,10 @@ pub(super) struct Own {
 type Images = IndexMap<Key, Site>;
 
 impl Compiled {
-    pub fn new(plan: Arc<Plan>, gpu: &Gpu) -> Result<Self> {
+    pub fn new(plan: Arc<Scheduled>, gpu: &Gpu) -> Result<Self> {
         let (offsets, mut size) = own_temporaries(&plan);
         let mut reserve = |bytes: u64| {
-            let end = size.saturating_add(bytes.next_multiple_of(arena::ALIGNMENT));
+            let end = size.saturating_add(bytes.next_multiple_of(ARENA_ALIGNMENT));
             std::mem::replace(&mut size, end)
         };
         let start = reserve(0);
@@ -60,16 +64,19 @@ impl Compiled {
             };
             match &node.task {
                 Task::Kernel(program) => {
-                    let (kernel, number, arguments) = writer.kernel(program)?;
+                    let (kernel, number, arguments) = writer.kernel(program).map_err(Error::unfit)?;
                     if number == image_of_kernel.len() {
-                        kernel.stack.is_reserved.then(|| reserve_stack(gpu, kernel)).transpose()?;
+                        program
+                            .stack
+                            .is_reserved
+                            .then(|| reserve_stack(gpu, program.stack, &kernel.name))
+                            .transpose()?;
                         image_of_kernel.push(add([kernel.text.as_bytes(), &[0]].concat().into(), &kernel.name));
                     }
-                    let own =
-                        Own { arguments, shared: kernel.shared as u32, scratch: reserve(kernel.scratch), table: 0 };
+                    let own = Own { arguments, scratch: reserve(kernel.scratch), table: 0 };
                     parts.push((node.number, image_of_kernel[number], Some(own)));
                 }
-                Task::Effect(Effect { kind: EffectKind::Foreign(kernel, _), .. }) => {
+                _ if let Some(Payload::Foreign(kernel)) = plan.payload(node) => {
                     parts.push((node.number, add(kernel.image.clone(), &kernel.entry), None));
                 }
                 _ => {}
@@ -83,14 +90,14 @@ impl Compiled {
                 (None, Task::Effect(effect)) => check_arguments(&functions[image], effect, nodes[number])?,
                 _ => {}
             }
-            kernels[number] = Some(Kernel { function: functions[image].clone(), own });
+            kernels[number] = Some(Launchable { function: functions[image].clone(), own });
         }
         Ok(Self { plan, size, scratch, offsets, kernels })
     }
 }
 
 /// The driver keeps a stack for every thread that the GPU could run, so even a few kilobytes can be too much.
-fn reserve_stack(gpu: &Gpu, ptx::Kernel { name, stack, .. }: &ptx::Kernel) -> Result<()> {
+fn reserve_stack(gpu: &Gpu, stack: Stack, name: &str) -> Result<()> {
     gpu.deepen_stacks(stack.bytes as usize).map_err(|error| match error {
         Error::OutOfMemory(_) | Error::Driver { code: INVALID_VALUE, .. } => {
             Error::OutOfMemory(format!("giving each thread the {} bytes of stack that `{name}` needs", stack.bytes))
@@ -119,22 +126,22 @@ fn load(images: Images, gpu: &Gpu) -> Result<Vec<Arc<Function>>> {
 
 /// Where CUDA's memory nodes hold the buffers, the places of the remaining temporaries; and the bytes needed.
 fn own_temporaries(plan: &Plan) -> (Option<HashMap<Slot, u64>>, u64) {
-    let allocated = |node: &Node| if let Task::Alloc(slot) = node.task { Some(slot) } else { None };
+    let allocated = |node: &PlanNode| if let Task::Alloc(slot) = node.task { Some(slot) } else { None };
     let allocated: HashSet<_> = plan.root.iter().filter_map(allocated).collect();
-    if plan.schedule != Schedule::AsWritten || allocated.is_empty() {
+    if plan.options.fuses || plan.options.host_decides || allocated.is_empty() {
         return (None, plan.arena);
     }
     let (mut offsets, mut size) = (HashMap::new(), 0);
-    for (number, (info, home)) in plan.slots.0.iter().enumerate() {
-        if matches!(home, Home::Arena(_)) && !allocated.contains(&Slot(number)) {
-            offsets.insert(Slot(number), size);
-            size += info.bytes().next_multiple_of(arena::ALIGNMENT);
+    for (slot, info, home) in plan.slots.iter() {
+        if matches!(home, Home::Arena(_)) && !allocated.contains(&slot) {
+            offsets.insert(slot, size);
+            size += info.bytes().next_multiple_of(ARENA_ALIGNMENT);
         }
     }
     (Some(offsets), size)
 }
 
-fn check_arguments(function: &Function, effect: &Effect, node: &Node) -> Result<()> {
+fn check_arguments(function: &Function, effect: &Effect, node: &PlanNode) -> Result<()> {
     let size = |operand: &Operand| if let Operand::Value(term) = operand { term.ty.size() } else { size_of::<u64>() };
     let (given, wanted): (Vec<_>, _) = (effect.operands.iter().map(size).collect(), function.parameter_sizes()?);
     if given == wanted {

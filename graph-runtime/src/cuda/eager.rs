@@ -3,13 +3,13 @@
 use std::collections::HashMap;
 use std::sync::atomic::Ordering;
 
-use super::driver::Exec;
 use super::loaded::{Chosen, Loaded};
 use crate::bindings::{Bindings, broke};
-use crate::checked::EffectKind;
-use crate::plan::{Condition, Node, Task};
+use crate::driver::Exec;
+use crate::source::Payload;
 use crate::walker::{Backend, Walker, run_host_node};
 use crate::{Event, Result};
+use graph_compiler::plan::{Condition, PlanNode};
 
 pub(crate) struct Eager {
     pub loaded: Loaded,
@@ -43,7 +43,7 @@ impl Eager {
             health.fail(error);
         }
         let backend = Run { eager: self, bindings, chosen: Chosen::default() };
-        Walker { backend, health, awaited }.block(&self.loaded.plan.root);
+        Walker { backend, plan: &self.loaded.plan, health, awaited }.block(&self.loaded.plan.root);
     }
 }
 
@@ -54,7 +54,7 @@ struct Run<'a> {
 }
 
 impl Backend for Run<'_> {
-    fn run(&mut self, node: &Node) -> Result<()> {
+    fn run(&mut self, node: &PlanNode) -> Result<()> {
         let loaded = &self.eager.loaded;
         let gpu = &loaded.shared.gpu;
         // SAFETY: the executable holds all that its nodes use, and frees it only in the order of the stream.
@@ -66,9 +66,7 @@ impl Backend for Run<'_> {
                 return captured.launch();
             }
         }
-        if let Task::Effect(effect) = &node.task
-            && let EffectKind::Host(closure) = &effect.kind
-        {
+        if let Some((effect, Payload::Host(closure))) = loaded.plan.effect(node) {
             let regions = self.bindings.regions(effect, &loaded.plan.slots, |slot| self.bindings.address(slot));
             gpu.synchronize()?;
             run_host_node(closure, &regions.map_err(broke(node.site))?, node.site, &loaded.shared.health);

@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use cudarc::driver::sys;
 
-use super::driver::{Body, DriverGraph, Exec, HostFunction, NodeHandle, Recording};
 use super::loaded::{Chosen, Loaded};
 use crate::Result;
 use crate::bindings::{Bindings, broke};
-use crate::checked::{Effect, EffectKind};
-use crate::plan::{Node, Task};
+use crate::driver::{DriverGraph, Exec, HostFunction, NodeHandle, Recording, Subgraph};
+use crate::source::Payload;
 use crate::walker::run_host_node;
+use graph_compiler::plan::{PlanNode, Task};
 
 pub(crate) struct Instance {
     exec: Exec,
@@ -101,7 +101,7 @@ impl Instance {
     }
 
     /// Gives `node` the command that `bindings` make of it. Returns `false` if the driver cannot change it alone.
-    pub fn refresh(&mut self, node: &Node, bindings: &Bindings) -> Result<bool> {
+    pub fn refresh(&mut self, node: &PlanNode, bindings: &Bindings) -> Result<bool> {
         let Built { loaded, chosen, .. } = &self.current;
         loaded.shared.gpu.enter()?;
         let Some((command, handle)) = loaded.command(node, bindings, chosen)?.zip(self.original.node(node.number))
@@ -169,7 +169,7 @@ struct Builder<'a> {
 }
 
 impl Builder<'_> {
-    fn block(&mut self, body: Body, nodes: &[Node], nested: bool) -> Result<()> {
+    fn block(&mut self, body: Subgraph, nodes: &[PlanNode], nested: bool) -> Result<()> {
         let mut handles = Vec::new();
         for node in nodes {
             let after: Vec<_> = node.after.iter().map(|&earlier| handles[earlier]).collect();
@@ -180,11 +180,11 @@ impl Builder<'_> {
         Ok(())
     }
 
-    fn node(&mut self, body: Body, node: &Node, after: &[NodeHandle], nested: bool) -> Result<NodeHandle> {
+    fn node(&mut self, body: Subgraph, node: &PlanNode, after: &[NodeHandle], nested: bool) -> Result<NodeHandle> {
         let loaded = self.loaded;
         if let Some(command) = loaded.command(node, self.bindings, &self.chosen)? {
             self.enabled[node.number] = node.enabled && !command.is_empty();
-            if !matches!(&node.task, Task::Kernel(program) if program.starts_early) {
+            if !node.starts_early() {
                 return body.command(after, &command);
             }
             let handle = body.command(&[], &command)?;
@@ -206,14 +206,14 @@ impl Builder<'_> {
                 Ok(handle)
             }
             Task::Free(slot) if let Some(&address) = self.chosen.addresses.get(slot) => body.free(after, address),
-            Task::Effect(effect) => self.effect(body, node, effect, after),
+            Task::Effect(_) => self.effect(body, node, after),
             _ => body.empty(after),
         }
     }
 
-    fn effect(&mut self, body: Body, node: &Node, effect: &Effect, after: &[NodeHandle]) -> Result<NodeHandle> {
-        match &effect.kind {
-            EffectKind::Host(closure) => {
+    fn effect(&mut self, body: Subgraph, node: &PlanNode, after: &[NodeHandle]) -> Result<NodeHandle> {
+        match self.loaded.plan.effect(node) {
+            Some((effect, Payload::Host(closure))) => {
                 let regions =
                     self.bindings.regions(effect, &self.loaded.plan.slots, |slot| self.bindings.address(slot));
                 let (regions, shared) = (regions.map_err(broke(node.site))?, &self.loaded.shared);
@@ -222,8 +222,8 @@ impl Builder<'_> {
                     .push(HostFunction::new(&shared.gpu, move || run_host_node(&closure, &regions, site, &health)));
                 body.host(after, &self.host_functions[self.host_functions.len() - 1])
             }
-            EffectKind::Record(event) if let Some(event) = &event.0.gpu => body.record(after, event),
-            EffectKind::Wait(event) if let Some(event) = &event.0.gpu => body.wait(after, event),
+            Some((_, Payload::Record(event))) if let Some(event) = &event.0.gpu => body.record(after, event),
+            Some((_, Payload::Wait(event))) if let Some(event) = &event.0.gpu => body.wait(after, event),
             _ => body.empty(after),
         }
     }

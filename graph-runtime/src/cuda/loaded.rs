@@ -6,18 +6,20 @@ use std::sync::Arc;
 
 use smallvec::{SmallVec, smallvec};
 
-use super::compiled::{Compiled, Kernel, Own};
-use super::driver::{Command, Gpu, Launch, Location, PinnedSignals, Recording};
-use crate::bindings::{Bindings, Dimensions, broke};
-use crate::checked::{Effect, EffectKind, Operand, View};
-use crate::error::Breach;
-use crate::health::{Health, Status};
+use super::compiled::{Compiled, Launchable, Own};
+use crate::bindings::{Bindings, broke};
+use crate::driver::{Command, Dimensions, Gpu, Launch, Location, PinnedSignals, Recording};
+use crate::health::Health;
 use crate::memory::{Allocation, Space};
-use crate::plan::program::Scope;
-use crate::plan::{Home, Node, Plan, Program, Task};
-use crate::ptx::Argument;
-use crate::term::Slot;
+use crate::schedule::Scheduled;
+use crate::source::Payload;
 use crate::{Device, Error, Result};
+use graph_compiler::Breach;
+use graph_compiler::abi::Status;
+use graph_compiler::graph::{Effect, EffectKind, Operand, Reference, View};
+use graph_compiler::plan::{Home, PlanNode, Program, Scope, Task};
+use graph_compiler::ptx::Argument;
+use graph_compiler::term::Slot;
 
 /// What an executable keeps through all of its updates.
 pub(crate) struct Shared {
@@ -44,7 +46,7 @@ impl Shared {
 }
 
 pub(crate) struct Loaded {
-    pub plan: Arc<Plan>,
+    pub plan: Arc<Scheduled>,
     pub shared: Arc<Shared>,
     compiled: Arc<Compiled>,
     memory: Allocation,
@@ -83,7 +85,7 @@ impl Loaded {
     }
 
     /// The command of `node`, if it is that kind. Arguments that go in a table are queued for upload.
-    pub(super) fn command(&self, node: &Node, bindings: &Bindings, chosen: &Chosen) -> Result<Option<Command<'_>>> {
+    pub(super) fn command(&self, node: &PlanNode, bindings: &Bindings, chosen: &Chosen) -> Result<Option<Command<'_>>> {
         let slots = &self.plan.slots;
         let start = |view: &View| self.address(view.slot, bindings, chosen) + view.reach.start * slots.size(view.slot);
         let bytes = |view: &View| view.capacity() * slots.size(view.slot);
@@ -95,8 +97,8 @@ impl Loaded {
             (Task::Memset { to, pattern, size }, _) => {
                 Command::Memset { to: start(to), pattern: *pattern, size: *size, count: bytes(to) / u64::from(*size) }
             }
-            (Task::Kernel(program), Some(Kernel { function, own: Some(own) })) => {
-                let dimensions = dimensions(program, own, bindings).map_err(broke(node.site))?;
+            (Task::Kernel(program), Some(Launchable { function, own: Some(own) })) => {
+                let dimensions = dimensions(program, bindings).map_err(broke(node.site))?;
                 let arguments = self.arguments(own, bindings, chosen)?;
                 Command::Launch(Launch {
                     function,
@@ -106,13 +108,16 @@ impl Loaded {
                     offsets: smallvec![0],
                 })
             }
-            (Task::Effect(Effect { kind: EffectKind::Foreign(_, shape), operands }), Some(Kernel { function, .. })) => {
+            (
+                Task::Effect(Effect { kind: EffectKind::Foreign(shape), operands, .. }),
+                Some(Launchable { function, .. }),
+            ) => {
                 let (mut arguments, mut offsets) = (Vec::new(), SmallVec::new());
                 for operand in operands {
                     offsets.push(arguments.len());
                     if let Operand::Value(term) = operand {
                         arguments.extend(&term.evaluate(bindings).map_err(broke(node.site))?[..]);
-                    } else if let Some((view, _)) = operand.view() {
+                    } else if let Some(Reference { view, .. }) = operand.reference() {
                         let region = bindings.region(view, self.address(view.slot, bindings, chosen), slots);
                         arguments.extend(region.map_err(broke(node.site))?.0.to_le_bytes());
                     }
@@ -150,19 +155,19 @@ impl Loaded {
     /// or is `None` if the work will be a graph of its own.
     pub(super) fn recording(
         &self,
-        node: &Node,
+        node: &PlanNode,
         nested: Option<bool>,
         bindings: &Bindings,
         chosen: &Chosen,
     ) -> Result<Option<Recording>> {
         let gpu = &self.shared.gpu;
-        let recording = match &node.task {
-            Task::Effect(effect) if let EffectKind::Capture(closure) = &effect.kind => {
+        let recording = match self.plan.effect(node) {
+            Some((effect, Payload::Capture(closure))) => {
                 let regions = bindings.regions(effect, &self.plan.slots, |slot| self.address(slot, bindings, chosen));
                 let regions = regions.map_err(broke(node.site))?;
                 Recording::on(gpu, node.site, |stream| closure.lock()(stream, &regions))?
             }
-            Task::Effect(Effect { kind: EffectKind::Recorded(recording), .. }) => recording.clone(),
+            Some((_, Payload::Recorded(recording))) => recording.clone(),
             _ => return Ok(None),
         };
         if !recording.is_for(gpu)? {
@@ -186,18 +191,18 @@ impl Loaded {
     }
 
     /// Whether `node` is all that there is, so that captured work in it need not be a child graph.
-    pub(super) fn is_alone(&self, node: &Node) -> bool {
+    pub(super) fn is_alone(&self, node: &PlanNode) -> bool {
         matches!(&self.plan.root[..], [only] if only.number == node.number)
     }
 }
 
-fn dimensions(program: &Program, own: &Own, bindings: &Bindings) -> Result<Dimensions, Breach> {
+fn dimensions(program: &Program, bindings: &Bindings) -> Result<Dimensions, Breach> {
     match program.shaped().and_then(|call| call.shape.as_deref()) {
         Some(shape) => bindings.dimensions(shape),
         None => Ok(Dimensions {
             grid: [program.blocks as u32, 1, 1],
             block: [program.threads as u32, 1, 1],
-            shared: own.shared,
+            shared: program.shared.bytes as u32,
         }),
     }
 }

@@ -1,26 +1,20 @@
 //! Where graphs run.
 
-mod abilities;
-mod closures;
 mod queue;
 #[cfg(feature = "simulator")]
 mod simulation;
-mod worker;
 
 use std::fmt;
 use std::sync::Arc;
 
-pub use abilities::{Abilities, Feature};
-pub(crate) use closures::{catch_panic, outside_closures, refuse_in_closure, run_closure};
+use crate::closures::refuse_in_closure;
 use cudarc::driver::CudaStream;
+use graph_compiler::Abilities;
 pub(crate) use queue::Queue;
 #[cfg(feature = "simulator")]
 pub use simulation::Simulation;
-pub(crate) use worker::Turn;
-#[cfg(feature = "simulator")]
-pub(crate) use worker::Worker;
 
-use crate::cuda::Gpu;
+use crate::driver::Gpu;
 use crate::{Error, Result};
 
 /// A GPU or the CPU, with one ordered queue for launches and for the host's reads and writes.

@@ -7,10 +7,10 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::worker::{Turn, Worker};
 use crate::Result;
-use crate::cuda::{Gpu, GpuEvent};
+use crate::driver::{Gpu, GpuEvent};
 use crate::health::Health;
+use crate::worker::{Turn, Worker};
 
 pub(crate) struct Queue {
     pub gpu: Option<Arc<Gpu>>,

@@ -1,6 +1,6 @@
 //! Opening a simulated GPU.
 
-use crate::cuda::Gpu;
+use crate::driver::Gpu;
 use crate::{Abilities, Device};
 
 /// How a simulated GPU runs. The default has the seed 0, and checks for races.

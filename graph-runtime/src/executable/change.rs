@@ -9,12 +9,11 @@ use smallvec::SmallVec;
 use super::{Executable, Prepared};
 use crate::bindings::{Binding, Bindings};
 use crate::checked::Checked;
-use crate::device::refuse_in_closure;
-use crate::graph::Bound;
-use crate::graph::source::Input;
+use crate::closures::refuse_in_closure;
 use crate::memory::Memory;
-use crate::term::{Bits, Slot};
+use crate::source::{Bound, Input};
 use crate::{Error, Graph, Param, Result, Storage};
+use graph_compiler::term::{Bits, Slot};
 
 /// How many plans an executable keeps for other sets of disabled nodes.
 const MOST_VARIANTS: usize = 8;

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use super::{Executable, Prepared, Runner};
 use crate::bindings::{Binding, Bindings};
-use crate::plan::{Plan, Task};
-use crate::{Abilities, Graph, Profile, Result, Schedule};
+use crate::schedule::Scheduled;
+use crate::{Abilities, Error, Graph, Profile, Result, Schedule};
+use graph_compiler::{phases, ptx};
 
 impl Graph {
     /// The graph as it was written, in Graphviz's DOT language. Explicit edges are solid, and implicit ones are dashed
@@ -19,17 +20,22 @@ impl Graph {
         self.plan(abilities, schedule).to_string()
     }
 
-    fn plan(&self, abilities: Abilities, schedule: Schedule) -> Plan {
-        Plan::new(&self.checked, schedule, abilities.least(abilities))
+    /// The graph as the compiler gets it, and what it has become after each phase of planning, as text. Each part has a
+    /// heading such as `== after fuse`. This is for those who work on the compiler, and its form may change.
+    pub fn explain_phases(&self, abilities: Abilities, schedule: Schedule) -> String {
+        phases::trace(&self.checked.graph, schedule.options(abilities.least(abilities)))
+    }
+
+    fn plan(&self, abilities: Abilities, schedule: Schedule) -> Scheduled {
+        Scheduled::new(&self.checked, schedule, abilities.least(abilities))
     }
 
     /// The PTX of each kernel that a GPU with these `abilities` would run. This needs no GPU.
     pub fn ptx(&self, abilities: Abilities, schedule: Schedule) -> Result<Vec<String>> {
         let plan = self.plan(abilities, schedule);
-        let mut writer = crate::ptx::Writer::new(&plan);
-        let programs =
-            plan.nodes().into_iter().filter_map(|node| if let Task::Kernel(it) = &node.task { Some(it) } else { None });
-        programs.map(|program| Ok(writer.kernel(program)?.0.text.clone())).collect()
+        let mut writer = ptx::Writer::new(&plan);
+        let programs = plan.nodes().into_iter().filter_map(|node| node.kernel());
+        programs.map(|program| Ok(writer.kernel(program).map_err(Error::unfit)?.0.text.clone())).collect()
     }
 }
 
@@ -49,8 +55,8 @@ impl Executable {
     /// This compiles a second copy of the plan, whose kernels read the device's clock between their steps. A node that
     /// cannot do so is timed from outside, which adds about 2 µs to it on a GPU.
     pub fn profile(&mut self) -> Result<Profile> {
-        let mut plan = Plan::new(&self.graph.checked, self.schedule, self.device.abilities());
-        let (slot, logged) = plan.add_stamps();
+        let mut plan = Scheduled::new(&self.graph.checked, self.schedule, self.device.abilities());
+        let (slot, logged) = plan.plan.add_stamps();
         let (logs, mut bindings) =
             (self.device.zeros(plan.slots.info(slot).len as usize)?, Bindings::clone(&self.bindings));
         bindings.0.resize(slot.0 + 1, Binding::Memory(logs.memory.clone()));

@@ -6,7 +6,7 @@ use std::sync::{Arc, Weak};
 use graph_device::Value;
 
 use super::Executable;
-use crate::device::refuse_in_closure;
+use crate::closures::refuse_in_closure;
 use crate::health::Health;
 use crate::{Receiver, Result};
 

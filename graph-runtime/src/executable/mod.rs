@@ -17,8 +17,8 @@ use prepared::Prepared;
 use runner::Runner;
 
 use crate::bindings::{Binding, Bindings};
+use crate::closures::{outside_closures, refuse_in_closure};
 use crate::cuda::Shared;
-use crate::device::{outside_closures, refuse_in_closure};
 use crate::health::Health;
 use crate::{Device, Graph, Result, Schedule};
 

@@ -2,15 +2,14 @@
 
 use std::sync::Arc;
 
-use crate::checked::EffectKind;
 use crate::cuda::Compiled;
-use crate::graph::source::Input;
-use crate::plan::{Plan, Task};
+use crate::schedule::Scheduled;
+use crate::source::{Input, Payload};
 use crate::{Device, Error, Graph, Result, Schedule};
 
 #[derive(Clone)]
 pub(super) struct Prepared {
-    pub plan: Arc<Plan>,
+    pub plan: Arc<Scheduled>,
     /// The CPU device has none.
     pub compiled: Option<Arc<Compiled>>,
 }
@@ -19,12 +18,12 @@ impl Prepared {
     /// Checks that `graph` can run on `device`, too.
     pub fn new(graph: &Graph, device: &Device, schedule: Schedule) -> Result<Self> {
         check_memory(graph, device)?;
-        let plan = Plan::new(&graph.checked, schedule, device.abilities());
+        let plan = Scheduled::new(&graph.checked, schedule, device.abilities());
         check_events(&plan, device)?;
         Self::of(plan, device)
     }
 
-    pub fn of(plan: Plan, device: &Device) -> Result<Self> {
+    pub fn of(plan: Scheduled, device: &Device) -> Result<Self> {
         let plan = Arc::new(plan);
         let compiled =
             device.queue.gpu.as_ref().map(|gpu| Compiled::new(plan.clone(), gpu).map(Arc::new)).transpose()?;
@@ -48,10 +47,9 @@ fn check_memory(graph: &Graph, device: &Device) -> Result<()> {
     Ok(())
 }
 
-fn check_events(plan: &Plan, device: &Device) -> Result<()> {
+fn check_events(plan: &Scheduled, device: &Device) -> Result<()> {
     for node in &plan.root {
-        if let Task::Effect(effect) = &node.task
-            && let EffectKind::Record(event) = &effect.kind
+        if let Some(Payload::Record(event)) = plan.payload(node)
             && !event.belongs_to(device)
         {
             let help = "record only this device's events";

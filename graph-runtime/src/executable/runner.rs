@@ -5,16 +5,15 @@ use std::sync::Arc;
 
 use super::Prepared;
 use crate::bindings::Bindings;
-use crate::checked::EffectKind;
+use crate::closures::refuse_in_closure;
 use crate::cpu::Machine;
 use crate::cuda::{Eager, Instance, Loaded, Shared};
-use crate::device::refuse_in_closure;
 use crate::health::Health;
-use crate::plan::program::walk;
-use crate::plan::{Node, Plan, Task};
-use crate::term::{Form, Slot, Term};
 use crate::walker::Events;
-use crate::{Device, Result, Schedule, Update};
+use crate::{Device, Result, Update};
+use graph_compiler::graph::EffectKind;
+use graph_compiler::plan::{Plan, PlanNode, Task, walk};
+use graph_compiler::term::{Form, Slot, Term};
 
 pub(super) struct Runner {
     pub prepared: Prepared,
@@ -38,7 +37,7 @@ impl Runner {
         let plan = &prepared.plan;
         let backend = match load(&prepared, bindings, device, shared)? {
             None => Backend::Cpu(Arc::new(Machine::new(plan.clone(), device)?)),
-            Some(loaded) if plan.schedule == Schedule::Eager => Backend::Eager(Arc::new(Eager::new(loaded, bindings)?)),
+            Some(loaded) if plan.options.host_decides => Backend::Eager(Arc::new(Eager::new(loaded, bindings)?)),
             Some(loaded) => Backend::Graph(Box::new(Instance::new(loaded, bindings)?)),
         };
         Ok(Self { events: Events::of(plan), prepared, backend, dependents: None })
@@ -110,9 +109,9 @@ impl Runner {
             slots.iter().filter_map(|slot| dependents.get(slot)).flatten().map(|path| find(&self.prepared.plan, path))
         };
         nodes().try_for_each(|node| bindings.validate(node))?;
-        let is_fixed = |node: &Node| match (&node.task, &self.backend) {
+        let is_fixed = |node: &PlanNode| match (&node.task, &self.backend) {
             (Task::Effect(effect), Backend::Graph(_)) => !matches!(effect.kind, EffectKind::Foreign(..)),
-            (Task::Effect(effect), Backend::Eager(_)) => matches!(effect.kind, EffectKind::Capture(_)),
+            (Task::Effect(effect), Backend::Eager(_)) => matches!(effect.kind, EffectKind::Capture),
             _ => false,
         };
         if nodes().any(is_fixed) {
@@ -151,7 +150,7 @@ fn range(plan: &Plan) -> impl Sized + use<> {
 #[cfg(not(feature = "nvtx"))]
 fn range(_: &Plan) -> impl Sized + use<> {}
 
-fn find<'a>(plan: &'a Plan, path: &[usize]) -> &'a Node {
+fn find<'a>(plan: &'a Plan, path: &[usize]) -> &'a PlanNode {
     path[1..].chunks(2).fold(&plan.root[path[0]], |node, step| match &node.task {
         Task::Conditional { bodies, .. } => &bodies[step[0]][step[1]],
         _ => unreachable!("a path leads through conditional nodes"),
@@ -159,7 +158,7 @@ fn find<'a>(plan: &'a Plan, path: &[usize]) -> &'a Node {
 }
 
 fn dependents(plan: &Plan) -> HashMap<Slot, Vec<Path>> {
-    fn visit(nodes: &[Node], outer: &[usize], dependents: &mut HashMap<Slot, Vec<Path>>) {
+    fn visit(nodes: &[PlanNode], outer: &[usize], dependents: &mut HashMap<Slot, Vec<Path>>) {
         for (at, node) in nodes.iter().enumerate() {
             let (path, mut slots) = ([outer, &[at]].concat(), node.slots());
             let mut note = |term: &Term| {

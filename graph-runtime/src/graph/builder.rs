@@ -10,16 +10,16 @@ use graph_device::Value;
 use graph_device::abi::{Call, Elements, Threads};
 use indexmap::IndexMap;
 
+use super::Graph;
 use super::expr::{Integer, IntoExpr, size};
-use super::foreign::{Foreign, ForeignArgument, Shape};
+use super::foreign::{ForeignArgument, Shape};
 use super::lend::{CaptureCall, HostCall};
-use super::source::{self, Argument, Block, Input, Kind, Nested, Span, Statement};
 use super::view::{Operand, View, ViewMut};
-use super::{Bound, Graph};
 use crate::memory::{Memory, Storage};
-use crate::site::Site;
-use crate::term::{Slot, Term, Type};
+use crate::source::{Argument, Block, Bound, Foreign, Input, Kind, Nested, Sizing, Span, Statement};
 use crate::{Buffer, Diagnostic, Error, Event, Result, Scalar, Sender};
+use graph_compiler::Site;
+use graph_compiler::term::{Slot, Term, Type};
 
 /// One block of a graph, which is what `cuda_graph!` expands to. The body of an `if` or a loop is another builder.
 ///
@@ -84,7 +84,7 @@ impl GraphBuilder {
     /// `kernel(arguments)`, given `kernel::call(arguments)`.
     #[track_caller]
     pub fn call<const N: usize>(&mut self, call: Call<Operand, Elements, N>) -> Node {
-        self.add_call(call, source::Shape::Inferred)
+        self.add_call(call, Sizing::Inferred)
     }
 
     /// `kernel<<<extent>>>(arguments)`
@@ -94,13 +94,13 @@ impl GraphBuilder {
         extent: impl IntoExpr<I>,
         call: Call<Operand, Elements, N>,
     ) -> Node {
-        self.add_call(call, source::Shape::Extent(self.term(&size(extent))))
+        self.add_call(call, Sizing::Extent(self.term(&size(extent))))
     }
 
     /// `kernel<<<grid, block, shared>>>(arguments)`, for an `unsafe` kernel. Its author answers for every shape.
     #[track_caller]
     pub fn call_shaped<const N: usize>(&mut self, shape: Shape, call: Call<Operand, Threads, N>) -> Node {
-        self.add_call(call, source::Shape::Launch(shape.0.map(|term| self.term(term))))
+        self.add_call(call, Sizing::Launch(shape.0.map(|term| self.term(term))))
     }
 
     /// `scalar = value`, given `scalar.view_mut()`; or `buffer[i] = value`, given `buffer.view_mut().start(i)`.
@@ -245,10 +245,10 @@ impl GraphBuilder {
     }
 
     #[track_caller]
-    fn add_call<S, const N: usize>(&mut self, call: Call<Operand, S, N>, shape: source::Shape) -> Node {
+    fn add_call<S, const N: usize>(&mut self, call: Call<Operand, S, N>, sizing: Sizing) -> Node {
         let (kernel, operands) = call.into_parts();
         let arguments = operands.into_iter().map(|operand| self.argument(operand.0)).collect();
-        self.add(Kind::Call { kernel, arguments, shape })
+        self.add(Kind::Call { kernel, arguments, sizing })
     }
 
     #[track_caller]

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use super::builder::{GraphBuilder, Node};
 use super::expr::{Expr, Integer, IntoExpr};
-use super::source::{Input, Kind};
 use crate::memory::Memory;
-use crate::term::{Binary, Term, Type};
+use crate::source::{Input, Kind};
+use graph_compiler::term::{Binary, Term, Type};
 
 /// The `i in start..end` of a `repeat`.
 pub struct Counter<T> {

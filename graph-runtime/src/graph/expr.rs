@@ -5,9 +5,9 @@ use std::ops;
 
 use graph_device::Value;
 
-use super::source::Input;
-use crate::term::{Binary, Bits, Comparison, Form, Term, Type, Unary};
+use crate::source::Input;
 use crate::{Buffer, Param, Rule, Scalar};
+use graph_compiler::term::{Binary, Bits, Comparison, Form, Term, Type, Unary};
 
 /// Terms are walked by recursion, and a part that is used twice is walked twice.
 const MOST_PARTS: usize = 1000;

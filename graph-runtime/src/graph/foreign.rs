@@ -1,27 +1,12 @@
-//! Kernels that were compiled elsewhere, and launch shapes.
+//! The arguments of kernels that were compiled elsewhere, and launch shapes.
 
-use std::sync::Arc;
+use graph_compiler::graph::LaunchShape;
 
 use super::expr::{Expr, Integer, IntoExpr, size};
 use super::lend::Mode;
-use super::source::{Argument, Input, LaunchShape};
 use super::view::View;
-use crate::term::Term;
-
-/// A kernel that was compiled elsewhere, for the `foreign` statement.
-#[derive(Clone, Debug)]
-pub struct Foreign {
-    /// Ends with a zero byte, as the driver needs of PTX.
-    pub(crate) image: Arc<[u8]>,
-    pub(crate) entry: Arc<str>,
-}
-
-impl Foreign {
-    /// The kernel named `entry` in `image`, which is PTX, a cubin or a fatbin.
-    pub fn new(image: impl AsRef<[u8]>, entry: &str) -> Self {
-        Self { image: [image.as_ref(), &[0]].concat().into(), entry: entry.into() }
-    }
-}
+use crate::source::{Argument, Input};
+use graph_compiler::term::Term;
 
 /// An argument of a foreign kernel: `.into()` of an [`Expr`], or of a [`View`], which passes its address.
 pub struct ForeignArgument(pub(super) Argument<Input>, pub(super) bool);

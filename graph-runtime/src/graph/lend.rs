@@ -7,18 +7,10 @@ use bytemuck::Pod;
 use cudarc::driver::{CudaSlice, CudaStream};
 use parking_lot::Mutex;
 
-use super::source::{Input, Span};
 use super::view::{Read, View, Write};
-use crate::cuda::Borrowed;
-
-/// The address of a view and its number of values.
-pub(crate) type Region = (u64, usize);
-
-/// Calling it is sound if the regions are those of its views, in host memory that nothing else is using.
-pub(crate) type HostClosure = Arc<Mutex<dyn FnMut(&[Region]) + Send>>;
-
-/// Calling it is sound if the regions are those of its views.
-pub(crate) type CaptureClosure = Arc<Mutex<dyn FnMut(&Arc<CudaStream>, &[Region]) -> Result<(), String> + Send>>;
+use crate::driver::{Borrowed, Region};
+use crate::source::{CaptureClosure, HostClosure};
+use crate::source::{Input, Span};
 
 /// A tuple of up to eight views, to lend to a closure: `Lend((a.view(), b.view_mut())).to_host(|a, b| …)`.
 pub struct Lend<Views>(pub Views);

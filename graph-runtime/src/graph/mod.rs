@@ -4,27 +4,26 @@ mod builder;
 mod control;
 mod expr;
 mod foreign;
-pub(crate) mod lend;
+mod lend;
 mod real;
-pub(crate) mod source;
 mod view;
 
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use crate::source::{Block, Bound, Kind};
 pub use builder::{GraphBuilder, Node};
 pub use control::Counter;
 use cudarc::driver::CudaStream;
 pub use expr::{Bitwise, Expr, Integer, IntoExpr, Numeric, Primitive, Real, Signed};
-pub use foreign::{Dim, Foreign, ForeignArgument, Shape};
+pub use foreign::{Dim, ForeignArgument, Shape};
 pub use lend::{CaptureCall, HostCall, Lend, Mode, Outcome};
-use source::{Block, Input, Kind};
 pub use view::{Operand, Read, Rows, View, ViewMut, Write};
 
 use crate::checked::{self, Checked};
-pub(crate) use crate::cuda::Recording;
-use crate::site::Site;
+use crate::driver::Recording;
 use crate::{Diagnostic, Error, Result};
+use graph_compiler::Site;
 
 /// A workflow that is known to have no cycle and no race. It holds its buffers, and no driver objects yet.
 #[derive(Clone)]
@@ -33,20 +32,6 @@ pub struct Graph {
     /// What each slot of the source stands for.
     pub(crate) inputs: Vec<Bound>,
     pub(crate) checked: Arc<Checked>,
-}
-
-#[derive(Clone)]
-pub(crate) struct Bound {
-    pub input: Input,
-    pub label: Option<&'static str>,
-    /// Whether it is a temporary of this graph.
-    pub declared: bool,
-}
-
-impl Bound {
-    fn new(input: Input) -> Self {
-        Self { input, label: None, declared: false }
-    }
 }
 
 impl Graph {
@@ -83,6 +68,13 @@ impl Graph {
         let mut builder = GraphBuilder::new();
         builder.add(Kind::Recorded(recording));
         builder.build()
+    }
+}
+
+/// The graph once it has been checked: its buffers, and each statement with its edges and what it touches.
+impl std::fmt::Display for Graph {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.checked.graph.fmt(f)
     }
 }
 

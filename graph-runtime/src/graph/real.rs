@@ -6,12 +6,13 @@ use device_kernels::functions;
 use graph_device::abi::Instance;
 
 use super::expr::{Expr, IntoExpr, Numeric, Real};
-use crate::term::{Binary, Bits, Function, Term, Type, Unary};
+use crate::kernels;
+use graph_compiler::term::{Binary, Bits, Term, Type, Unary};
 
 /// The instance of a stock function for the type `T`.
 macro_rules! function {
     ($name:ident) => {
-        Function(if size_of::<T>() == 4 {
+        kernels::function(if size_of::<T>() == 4 {
             functions::$name::<f32>::kernel()
         } else {
             functions::$name::<f64>::kernel()

@@ -7,10 +7,10 @@ use graph_device::Value;
 use graph_device::abi::{Argument, kind};
 
 use super::expr::{Expr, Integer, IntoExpr, size};
-use super::source::{Input, Span};
 use crate::memory::Memory;
-use crate::term::Term;
-use crate::{Buffer, Param, Scalar};
+use crate::source::{Input, Span};
+use crate::{Buffer, HostBuffer, Param, Scalar};
+use graph_compiler::term::Term;
 
 /// Marks a view that is only read.
 pub enum Read {}
@@ -63,8 +63,25 @@ impl<T, Mode> View<T, Mode> {
     }
 }
 
+macro_rules! views_of {
+    ($($handle:ident),*) => {$(
+        impl<T: Value> $handle<T> {
+            /// All of it, for a node to read.
+            pub fn view(&self) -> View<T> {
+                View::new(self.memory.clone())
+            }
+
+            /// All of it, for a node to write.
+            pub fn view_mut(&mut self) -> ViewMut<T> {
+                View::new(self.memory.clone())
+            }
+        }
+    )*};
+}
+views_of!(Buffer, HostBuffer, Scalar);
+
 /// One argument of a kernel call, of any type.
-pub struct Operand(pub(crate) super::source::Argument<Input>);
+pub struct Operand(pub(crate) crate::source::Argument<Input>);
 
 macro_rules! accept {
     ($($kind:ty),*; $argument:tt) => { $(accept!(@each $kind, $argument);)* };
@@ -124,7 +141,7 @@ unsafe impl<R: graph_device::Reduction> Argument<kind::Reduce<R>, Operand> for &
 #[diagnostic::do_not_recommend]
 unsafe impl<T> Argument<kind::Row<T>, Operand> for Rows<T> {
     fn into_operand(self) -> Operand {
-        Operand(super::source::Argument::Rows(self.span, self.width))
+        Operand(crate::source::Argument::Rows(self.span, self.width))
     }
 }
 
@@ -132,6 +149,6 @@ unsafe impl<T> Argument<kind::Row<T>, Operand> for Rows<T> {
 #[diagnostic::do_not_recommend]
 unsafe impl<T, Owner> Argument<kind::RowMut<T, Owner>, Operand> for Rows<T, Write> {
     fn into_operand(self) -> Operand {
-        Operand(super::source::Argument::Rows(self.span, self.width))
+        Operand(crate::source::Argument::Rows(self.span, self.width))
     }
 }

@@ -9,9 +9,9 @@ use super::operand::Viewed;
 use super::value::{Leaf, constant};
 use crate::graph::{Expr, GraphBuilder, Integer, View, ViewMut};
 use crate::memory::Memory;
-use crate::site::Site;
-use crate::term::Type;
 use crate::{Buffer, Diagnostic, Error, Graph, Result, Scalar};
+use graph_compiler::Site;
+use graph_compiler::term::Type;
 
 /// The faults in a graph's indices into host slices.
 #[derive(Default)]

@@ -3,8 +3,8 @@
 use graph_device::Value;
 
 use crate::graph::{Expr, Integer, View, ViewMut};
-use crate::term::{Form, Term, Type};
 use crate::{Buffer, HostBuffer, Scalar};
+use graph_compiler::term::{Form, Term, Type};
 
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not memory that a graph can use",

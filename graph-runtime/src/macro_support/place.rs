@@ -2,7 +2,8 @@
 
 use graph_device::Value;
 
-use crate::graph::{Expr, Foreign};
+use crate::Foreign;
+use crate::graph::Expr;
 use crate::{Buffer, HostBuffer, Param, Scalar};
 
 /// Anything that a graph can name. A call of these methods dereferences its receiver until it gets to one.

@@ -3,18 +3,13 @@
 use std::alloc::Layout;
 use std::sync::Arc;
 
-use crate::device::{Queue, outside_closures, run_closure};
+use crate::closures::{outside_closures, run_closure};
+use crate::device::Queue;
+use crate::driver::Space;
 use crate::{Device, Error, Result};
 
 /// Every allocation starts at a multiple of this.
 pub(super) const ALIGNMENT: usize = 64;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Space {
-    Device,
-    /// Host memory that the device can reach at the same address.
-    Pinned,
-}
 
 pub(crate) struct Allocation {
     pub queue: Arc<Queue>,
@@ -30,7 +25,7 @@ impl Allocation {
         let layout = host_layout(size).ok_or_else(too_large)?;
         let address = match &queue.gpu {
             Some(gpu) => {
-                crate::device::refuse_in_closure()?;
+                crate::closures::refuse_in_closure()?;
                 gpu.allocate_zeros(space, layout.size())?
             }
             // SAFETY: the layout is not empty.

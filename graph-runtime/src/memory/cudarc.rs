@@ -8,10 +8,12 @@ use graph_device::Value;
 
 use super::allocation::ALIGNMENT;
 use super::{Allocation, Buffer, Memory};
-use crate::cuda::{self, Borrowed, Gpu};
-use crate::device::{Queue, Turn, refuse_in_closure, run_closure};
-use crate::term::Type;
+use crate::closures::{refuse_in_closure, run_closure};
+use crate::device::Queue;
+use crate::driver::{self, Borrowed, Gpu};
+use crate::worker::Turn;
 use crate::{Device, Error, Result};
+use graph_compiler::term::Type;
 
 /// An error, with the memory that could not be handed over.
 #[derive(thiserror::Error)]
@@ -110,7 +112,7 @@ impl<T: Pod + Value> Buffer<T> {
         });
         match taken {
             // SAFETY: the memory was made for `T`, and is now the slice's alone.
-            Ok(allocation) => Ok(unsafe { cuda::slice(stream, (allocation.release(), self.len())) }),
+            Ok(allocation) => Ok(unsafe { driver::slice(stream, (allocation.release(), self.len())) }),
             Err(error) => Err(Refused { error, memory: self }),
         }
     }

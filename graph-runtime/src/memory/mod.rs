@@ -11,16 +11,16 @@ mod scalar;
 
 use std::sync::Arc;
 
-pub(crate) use allocation::{Allocation, Space};
+pub(crate) use allocation::Allocation;
 pub use buffer::Buffer;
 use graph_device::Value;
 pub use host_buffer::HostBuffer;
 pub use scalar::Scalar;
 
 pub use self::cudarc::Refused;
-use crate::channel::Outlet;
-use crate::term::Type;
+pub(crate) use crate::driver::Space;
 use crate::{Device, Error, Result};
+use graph_compiler::term::Type;
 
 /// Values of one type: a buffer, a host buffer or a scalar.
 pub(crate) struct Memory {
@@ -29,7 +29,13 @@ pub(crate) struct Memory {
     /// A graph's temporary has none.
     pub allocation: Option<Allocation>,
     /// Only a channel's sender has one.
-    pub outlet: Option<Outlet>,
+    pub outlet: Option<Box<dyn Outlet>>,
+}
+
+/// The sending end of a channel, which is open until this is dropped.
+pub(crate) trait Outlet: Send + Sync {
+    /// Sends from the CPU device.
+    fn send(&self, value: &[u8]);
 }
 
 impl Memory {
@@ -114,16 +120,6 @@ macro_rules! handle {
             /// `memory` must have been made for `T`.
             pub(crate) fn new(memory: std::sync::Arc<$crate::memory::Memory>) -> Self {
                 Self { memory, values: std::marker::PhantomData }
-            }
-
-            /// All of it, for a node to read.
-            pub fn view(&self) -> $crate::graph::View<T> {
-                $crate::graph::View::new(self.memory.clone())
-            }
-
-            /// All of it, for a node to write.
-            pub fn view_mut(&mut self) -> $crate::graph::ViewMut<T> {
-                $crate::graph::View::new(self.memory.clone())
             }
         }
 

@@ -21,6 +21,8 @@ pub enum Memory {
     ReadOnly,
     /// The same, for data that will have left the cache before it is read again.
     Streamed,
+    /// Global memory that other blocks use at the same time, with nothing to order them.
+    Contended,
     /// The block's shared memory.
     Shared,
 }
@@ -31,7 +33,8 @@ impl Memory {
         match (self, opcode) {
             (Self::ReadOnly, Opcode::Ld) => op!(ld.global.nc),
             (Self::Streamed, Opcode::Ld) => op!(ld.global.cs),
-            _ => op!({opcode}.{self.space()}),
+            (Self::Contended, _) => op!({ opcode }.relaxed.gpu.global),
+            _ => op!({ opcode }.{ self.space() }),
         }
     }
 

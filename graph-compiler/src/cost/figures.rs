@@ -1,0 +1,127 @@
+//! Every figure that planning chooses by. None of them changes a result.
+//!
+//! Each has one of four origins. *Hardware*: CUDA's documentation gives it. *Measured*: a time or a rate on an H100.
+//! *Tuned*: it is the value with which the benchmark ran best there. *Bound*: it keeps something from growing without
+//! limit, and has not been tuned.
+
+// Times are in nanoseconds.
+
+/// Measured: a kernel node in a chain.
+pub const NODE: f64 = 950.0;
+/// Measured: a node's share of the time to start many at once.
+pub const PARALLEL_NODE: f64 = 300.0;
+/// Measured: a conditional node, with the kernel that sets it.
+pub const CONDITIONAL: f64 = 5000.0;
+/// Measured.
+pub const GRID_BARRIER: f64 = 1250.0;
+pub const BLOCK_BARRIER: f64 = 100.0;
+/// Measured: the data that is still in the cache when it is used again.
+pub const CACHE_BYTES: f64 = 24e6;
+/// Measured: what one processor, and the whole GPU, move in a nanosecond.
+pub const PROCESSOR_BYTES: f64 = 100.0;
+pub const GPU_BYTES: f64 = 3000.0;
+/// Measured: the PTX instructions that one processor runs in a nanosecond, counting each thread's.
+pub const PROCESSOR_INSTRUCTIONS: f64 = 200.0;
+/// Tuned: how many iterations a loop is taken to make.
+pub const ITERATIONS: f64 = 20.0;
+/// Tuned: the most bytes that a thread is taken to read from a slice.
+pub const SLICE_BYTES_PER_THREAD: u64 = 1024;
+/// Bound: how long a loop's kernel is meant to run under a display's watchdog, which strikes after about two seconds. The
+/// rest is for what the estimate cannot see, such as the loops inside a body.
+pub const WATCHED_TIME: f64 = 2e6;
+
+// Fusing calls into passes.
+
+/// Bound: what a pass can hold and stay in registers.
+pub const PASS_CALLS: usize = 256;
+pub const PASS_VIEWS: usize = 16;
+pub const PASS_REDUCTIONS: usize = 8;
+pub const PASS_INSTRUCTIONS: usize = 2000;
+/// Bound: how many passes after its last dependency a call tries to join, and how many steps ahead a pass looks for one.
+pub const CANDIDATE_PASSES: usize = 4;
+pub const POSTPONED_STEPS: usize = 8;
+/// Bound: a join of more stages than this stays a stage, so that edges do not multiply.
+pub const WIDEST_JOIN: usize = 8;
+/// Tuned: kernels reach pinned memory themselves up to this many bytes, which saves a node.
+pub const LARGEST_DIRECT_TRANSFER: u64 = 1 << 20;
+
+// Grouping stages into kernels.
+
+/// Bound: what a kernel can hold and be quick to compile.
+pub const KERNEL_INSTRUCTIONS: usize = 16_000;
+/// Bound: the driver's time to compile a kernel is cubic in its reductions.
+pub const KERNEL_REDUCTIONS: usize = 96;
+/// Bound: the `Shared` memory of the teams in a kernel of several passes.
+pub const KERNEL_TEAM_MEMORY: u64 = 16 << 10;
+/// Bound: the threads, times their groups, whose partial results one warp has to combine.
+pub const MOST_PARTIAL_THREADS: u64 = 8192;
+/// Tuned: what a step adds to a kernel beyond its bodies, and what a pass spends on each of its views.
+pub const STEP_INSTRUCTIONS: usize = 30;
+pub const VIEW_INSTRUCTIONS: usize = 20;
+/// Tuned: the most threads, and the most time, of a pass that one block should do alone.
+pub const SMALL_THREADS: u64 = 4096;
+pub const SMALL_TIME: f64 = 1500.0;
+/// Tuned: a pass that every block repeats touches at most this much, runs at most this often on a processor, and then
+/// takes at most this long.
+pub const REPEATED_BYTES: f64 = 49_152.0;
+pub const REPEATED_BLOCKS: u64 = 4;
+pub const REPEATED_TIME: f64 = 2.0 * NODE;
+/// Bound: the longest run of steps that is rerolled, and the fewest iterations that make a loop.
+pub const LONGEST_ROLLED_BODY: usize = 32;
+pub const FEWEST_ROLLED_ITERATIONS: usize = 3;
+
+// Shaping a kernel.
+
+/// Hardware: the most threads of a block and of a processor, and the most bytes in one access.
+pub const BLOCK_THREADS: u64 = 1024;
+pub const PROCESSOR_THREADS: u64 = 2048;
+pub const VECTOR_BYTES: u64 = 16;
+/// Tuned: the threads of a usual block; of one in a kernel of at most [`SMALL_THREADS`]; and of one whose threads gather,
+/// or keep to the lanes of a reduction, while they stay resident.
+pub const USUAL_THREADS: u64 = 256;
+pub const FEW_THREADS: u64 = 128;
+pub const RESIDENT_THREADS: u64 = 512;
+/// Tuned: how many elements a thread has in flight when it waits for memory.
+pub const IN_FLIGHT: u64 = 4;
+/// Tuned: the blocks for each processor of a kernel with tallies, and of one whose length is known only as it runs.
+pub const TALLYING_BLOCKS: u64 = 2;
+pub const OPEN_ENDED_BLOCKS: u64 = 16;
+/// Tuned: a meeting kernel gets blocks until each one's share of a pass takes this long.
+pub const BLOCK_TIME: f64 = SMALL_TIME / 4.0;
+/// Bound: the most blocks that exchange partial results, and the most blocks of any kernel.
+pub const MOST_MEETING_BLOCKS: u64 = 256;
+pub const MOST_BLOCKS: u64 = 1 << 24;
+/// Tuned: a thread takes at most this many elements at a time, and only while their bodies stay within this many
+/// instructions and their values within this many bytes.
+pub const MOST_UNROLLED: u64 = 8;
+pub const UNROLLED_INSTRUCTIONS: u64 = 1600;
+pub const UNROLLED_BYTES: u64 = 128;
+/// Tuned: every thread combines up to this many of a block's partial results by itself.
+pub const FEW_PARTS: u64 = 8;
+/// Bound: the most reductions that wait for one barrier.
+pub const PENDING_REDUCTIONS: usize = 8;
+
+// Keeping data on the chip.
+
+/// Tuned: the registers that held elements may take. In a block, that is a third of a processor's.
+pub const HELD_BLOCK_REGISTERS: u64 = 22 << 10;
+pub const HELD_THREAD_REGISTERS: u64 = 96;
+/// Tuned: outside a loop, a buffer is held from this many passes on, and moves to shared memory from this many.
+pub const HOLDING_PASSES: usize = 3;
+pub const SHARING_PASSES: usize = 4;
+/// Tuned: buffers, and fetches, may take this part of a processor's shared memory. The rest is for teams, reductions, the
+/// cache and an overlapping kernel.
+pub const SHARED_FRACTION: u64 = 2;
+/// Bound: the memory that the shadows of one kernel take.
+pub const SHADOW_BYTES: u64 = 1 << 20;
+/// Bound: the largest tally, and the shared memory past which a kernel gets no more of them.
+pub const TALLY_BYTES: u64 = 16 << 10;
+pub const TALLYING_SHARED_BYTES: u64 = 32 << 10;
+/// Tuned: a block tallies only if it has this many times as many elements as counts to hand on.
+pub const ELEMENTS_PER_COUNT: u64 = 2;
+/// Tuned: rows are evicted first where a block of nodes touches this many times what the cache holds.
+pub const EVICTING_CACHES: f64 = 4.0;
+/// Bound: the most that all blocks together ask the cache for, if each needs all of it.
+pub const LARGEST_HINT: u64 = 4 << 20;
+/// Bound: temporaries get fresh space until they take this much.
+pub const FRESH_ARENA_BYTES: u64 = 16 << 20;

@@ -1,0 +1,9 @@
+//! The cost model: how large and how slow the parts of a plan are taken to be. It never knows a kernel by name.
+
+mod figures;
+mod size;
+mod time;
+
+pub(crate) use figures::*;
+pub(crate) use size::{Load, Size, instructions};
+pub(crate) use time::*;

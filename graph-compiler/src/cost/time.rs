@@ -1,0 +1,137 @@
+//! Estimates of time, in nanoseconds, and the choices that rest on them.
+
+use super::figures::*;
+use super::size::{Size, bytes, bytes_of, instructions};
+use crate::Abilities;
+use crate::abi::WARP;
+use crate::graph::{Call, Work};
+use crate::plan::{DraftStep, Pass, PlanNode, Program, Scope, Slots, Stage, StageKind, Step, Task, passes};
+
+/// Whether calls without a team should join a pass that has one, in which they keep whole teams busy.
+pub fn worth_riding(pass: &Pass, more: &[Call], abilities: Abilities) -> bool {
+    let riders = instructions(pass.calls.iter().chain(more).filter(|call| call.team() == 1));
+    riders as f64 * pass.threads() as f64 / PROCESSOR_INSTRUCTIONS / f64::from(abilities.processors) <= NODE
+}
+
+/// Whether each block of `consumer` running `small` takes less time than a kernel for it would.
+pub fn worth_repeating(small: &Pass, consumer: &Pass, slots: &Slots, abilities: Abilities) -> bool {
+    let processors = u64::from(abilities.processors);
+    let blocks = match consumer.has_warp_rows() {
+        true if small.extent().capacity == 1 || small.block_size().is_none() => 1,
+        _ => consumer
+            .threads()
+            .div_ceil(consumer.block_size().or(small.block_size()).unwrap_or(USUAL_THREADS) * processors),
+    };
+    small.extent().len.as_word().is_some_and(|len| len > 0)
+        && blocks <= REPEATED_BLOCKS
+        && bytes(&small.calls, slots) <= REPEATED_BYTES
+        && alone(small, slots) * blocks as f64 <= REPEATED_TIME
+}
+
+/// The shared memory that each block of `program` can fill ahead of time, which leaves as much to the kernel before it.
+pub fn staging_room(program: &Program, abilities: Abilities) -> u64 {
+    let share = u64::from(abilities.shared_memory)
+        / SHARED_FRACTION
+        / program.blocks.div_ceil(abilities.processors.into()).max(1);
+    share.min(Program::shared_limit(abilities).saturating_sub(program.shared.bytes))
+}
+
+/// Whether rolling `steps` saves enough code to pay for looking their arguments up.
+pub fn worth_a_table(steps: &[DraftStep]) -> bool {
+    steps.iter().map(|step| Size::of(step).instructions).sum::<usize>() > PASS_INSTRUCTIONS
+}
+
+pub fn outgrows_cache(pass: &Pass, slots: &Slots) -> bool {
+    bytes(&pass.calls, slots) > CACHE_BYTES
+}
+
+/// The time that one processor would take for a pass.
+fn alone(pass: &Pass, slots: &Slots) -> f64 {
+    let arithmetic = instructions(&pass.calls) as f64 * pass.threads() as f64 / PROCESSOR_INSTRUCTIONS;
+    arithmetic.max(bytes(&pass.calls, slots) / PROCESSOR_BYTES)
+}
+
+/// The time of a pass that is spread over `blocks`.
+fn spread(pass: &Pass, blocks: u64, slots: &Slots, abilities: Abilities) -> f64 {
+    let processors = blocks.min(abilities.processors.into()).min(pass.threads().div_ceil(WARP)).max(1);
+    (alone(pass, slots) / processors as f64).max(bytes(&pass.calls, slots) / GPU_BYTES)
+}
+
+/// Whether one block does these steps faster than several, which would have to meet across the GPU.
+pub fn fits_one_block(steps: &[DraftStep], slots: &Slots) -> bool {
+    passes(steps).into_iter().all(|pass| {
+        let is_quick = || pass.threads() <= WARP || pass.extent().capacity <= 1 || alone(pass, slots) <= SMALL_TIME;
+        pass.threads() <= pass.block_size().unwrap_or(SMALL_THREADS) && is_quick()
+    })
+}
+
+/// How many blocks it takes for each one's share of `pass` to be small.
+pub fn blocks_wanted(pass: &Pass, slots: &Slots) -> u64 {
+    (alone(pass, slots) / BLOCK_TIME).ceil() as u64
+}
+
+/// The time of one kernel, with its launch.
+pub fn of_program(program: &Program, slots: &Slots, abilities: Abilities) -> f64 {
+    fn of_steps(steps: &[Step], each: &impl Fn(&Step) -> f64) -> f64 {
+        let of_step = |step: &Step| match step {
+            Step::Branch { arms, .. } => {
+                arms.iter().map(|arm| of_steps(arm, each)).sum::<f64>() / (arms.len() + 1) as f64
+            }
+            Step::Loop { body, iterations, .. } => {
+                iterations.map_or(ITERATIONS, |count| count as f64) * of_steps(body, each)
+            }
+            _ => each(step),
+        };
+        steps.iter().map(of_step).sum()
+    }
+
+    NODE + of_steps(&program.steps, &|step| match step {
+        Step::Pass(pass) => spread(pass, program.blocks, slots, abilities),
+        Step::Barrier(_) if program.blocks == 1 => BLOCK_BARRIER,
+        Step::Barrier(_) => GRID_BARRIER,
+        _ => 0.0,
+    })
+}
+
+/// The time of `stages`, whose numbers start at `first`, as separate nodes.
+pub fn of_nodes(stages: &[Stage], first: usize, slots: &Slots, abilities: Abilities) -> f64 {
+    let (mut ends, mut busy) = (Vec::<f64>::new(), 0.0);
+    for stage in stages {
+        let inner = |stages: &[Stage]| of_nodes(stages, 0, slots, abilities);
+        let mut hidden = 0.0;
+        let (latency, work) = match &stage.kind {
+            StageKind::Step(Step::Pass(pass)) => {
+                let meeting = if pass.reduces() { GRID_BARRIER } else { 0.0 };
+                if abilities.has_programmatic_edges() {
+                    // Rows arrive while the kernel before is still running.
+                    hidden = bytes_of(&pass.calls, slots, |it| it.footprint.is_streamed() && !it.writes) / GPU_BYTES;
+                }
+                (NODE + meeting, spread(pass, u64::MAX, slots, abilities))
+            }
+            StageKind::Step(_) => (NODE, 0.0),
+            StageKind::Branch { arms, .. } => {
+                (CONDITIONAL, arms.iter().map(|arm| inner(arm)).sum::<f64>() / (arms.len() + 1) as f64)
+            }
+            StageKind::Loop { body, .. } => (CONDITIONAL, ITERATIONS * (CONDITIONAL + inner(body))),
+            StageKind::Task(_) => (0.0, 0.0),
+        };
+        let start =
+            stage.after.iter().filter_map(|earlier| ends.get(earlier.checked_sub(first)?)).copied().fold(0.0, f64::max);
+        ends.push(start + latency + work - hidden);
+        busy += work + PARALLEL_NODE;
+    }
+    ends.into_iter().fold(busy, f64::max)
+}
+
+/// Whether `call` moves so much to or from the host that a copy engine should do it.
+pub fn is_transfer(call: &Call, slots: &Slots) -> bool {
+    let is_large = |slot| slots.is_pinned(slot) && call.extent.capacity * slots.size(slot) > LARGEST_DIRECT_TRANSFER;
+    call.work == Work::Copy && call.references().any(|it| is_large(it.view.slot))
+}
+
+/// Whether all of a kernel's blocks can run at once.
+pub fn is_one_wave(node: &PlanNode, abilities: Abilities) -> bool {
+    matches!(&node.task, Task::Kernel(program) if program.scope != Scope::Grid
+        && program.shaped().is_none()
+        && program.blocks * program.threads <= u64::from(abilities.processors) * PROCESSOR_THREADS)
+}

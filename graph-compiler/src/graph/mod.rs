@@ -1,0 +1,128 @@
+//! The graph: a workflow that has been checked against its real buffers, in the few forms that planning has to know.
+//!
+//! Child graphs are inlined, `repeat`, `do` and `break` are plain loops and flags, every bound has its check, and the
+//! vertices of each block are numbered in an order that respects their edges. A path of edges orders any two vertices
+//! that conflict.
+
+mod access;
+mod call;
+mod footprint;
+mod rename;
+
+pub use access::Access;
+pub use call::{Call, Extent, LaunchShape, Operand, Reference, SMALL, Supplied, View, Work};
+pub use footprint::{Footprint, Passing};
+
+use crate::Site;
+use crate::term::{Slot, Term, Type};
+
+#[derive(Clone)]
+pub struct Graph {
+    /// Its buffers, scalars and params.
+    pub slots: Vec<SlotInfo>,
+    pub root: Vec<Vertex>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct SlotInfo {
+    pub ty: Type,
+    pub len: u64,
+    pub origin: Origin,
+    pub label: Option<&'static str>,
+}
+
+impl SlotInfo {
+    /// A scalar that the author did not write.
+    pub fn scalar(ty: Type, label: &'static str) -> Self {
+        Self { ty, len: 1, origin: Origin::Temporary, label: Some(label) }
+    }
+    pub fn bytes(&self) -> u64 {
+        self.len.saturating_mul(self.ty.size() as u64)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Origin {
+    Device,
+    Pinned,
+    Temporary,
+    Param,
+}
+
+#[derive(Clone)]
+pub struct Vertex {
+    pub site: Site,
+    /// Earlier vertices of the same block.
+    pub after: Vec<usize>,
+    pub action: Action,
+    /// A disabled vertex keeps its place and does nothing.
+    pub enabled: bool,
+}
+
+#[derive(Clone)]
+pub enum Action {
+    Call(Call),
+    Assign(Assign),
+    /// Runs the arm that `selector`, a `u32`, numbers, or none.
+    Branch {
+        selector: Term,
+        arms: Vec<Vec<Vertex>>,
+    },
+    /// Runs `body` if `enter`, and then while `again`.
+    Loop {
+        enter: Term,
+        again: Term,
+        body: Vec<Vertex>,
+    },
+    /// Where a temporary's life starts. The vertex after it writes the zeros.
+    Alloc(Slot),
+    Free(Slot),
+    Empty,
+    Effect(Effect),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Assign {
+    pub site: Site,
+    pub slot: Slot,
+    pub index: Term,
+    pub value: Term,
+    /// Whether the slot is a channel's, and the value goes to the host.
+    pub sends: bool,
+}
+
+/// A statement whose work the planner cannot see into.
+#[derive(Clone)]
+pub struct Effect {
+    pub kind: EffectKind,
+    /// The number by which the caller knows its closure, event, recording or image.
+    pub id: usize,
+    /// Values, and references that reach anywhere. None of them depends on device memory.
+    pub operands: Vec<Operand>,
+}
+
+#[derive(Clone)]
+pub enum EffectKind {
+    /// A closure on the host.
+    Host,
+    Record,
+    Wait,
+    /// A closure that queues work, which becomes a child graph.
+    Capture,
+    /// Work that has been captured already.
+    Recorded,
+    /// A kernel that was compiled elsewhere.
+    Foreign(Box<LaunchShape>),
+}
+
+impl Vertex {
+    pub fn new(site: Site, after: Vec<usize>, action: Action) -> Self {
+        Self { site, after, action, enabled: true }
+    }
+}
+
+impl Assign {
+    pub fn scalar(site: Site, slot: Slot, value: Term) -> Self {
+        Self { site, slot, index: Term::size(0), value, sends: false }
+    }
+}

@@ -1,0 +1,189 @@
+//! A kernel's body: what the planner may know of it, and its code in each form in which it is inlined.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use ptx_ir::analysis::{self, Flow, Interval, Pointers};
+use ptx_ir::rewrite::{self, Known, Memory, Predicated};
+use ptx_ir::{Body, Effects, Instruction, Item, Linkage, Modifier, Opcode, Port, Reg, Type};
+
+/// The functions and constants that a body can reach, in an order in which a constant follows those that it refers to.
+pub type Items = Arc<[Arc<Item>]>;
+
+/// How many variants of one body are remembered.
+const MOST_VARIANTS: usize = 16;
+
+/// The ways to write a body.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum VariantForm {
+    Branching,
+    /// If-converted.
+    Predicated,
+    /// If-converted, and records its route.
+    Learning,
+    /// If-converted, and takes a recorded route.
+    Following,
+}
+
+/// A form, and what is known of the arguments.
+#[derive(PartialEq, Eq, Hash)]
+pub struct Variant {
+    pub form: VariantForm,
+    pub known: Vec<(Port, Interval)>,
+    /// The parameters that point to anything but plain global memory.
+    pub memory: Vec<(usize, Memory)>,
+}
+
+/// The code of a variant.
+pub struct Rewritten {
+    pub code: Body,
+    /// The register of the route, under [`VariantForm::Learning`] and [`VariantForm::Following`].
+    pub route: Option<Reg>,
+}
+
+pub struct KernelBody {
+    code: Body,
+    pub pointers: Pointers,
+    /// The same without branches, if the body is short and only loads and computes.
+    pub predicated: Option<Predicated>,
+    variants: Mutex<HashMap<Variant, Arc<Rewritten>>>,
+
+    pub items: Items,
+    /// What the functions that it calls need.
+    pub callees: analysis::Stack,
+    /// Its instructions, without the paths that only panic.
+    pub length: usize,
+    /// Whether it panics or calls a function, which might.
+    pub can_panic: bool,
+    pub has_loop: bool,
+    /// Whether it divides integers, which a constant divisor makes several times faster.
+    pub divides: bool,
+    /// Whether it always ends and writes only its ports, so that running it on bad data does no harm.
+    pub is_harmless: bool,
+}
+
+impl KernelBody {
+    /// `is_pointer` says which of its ports hold addresses.
+    pub fn new(code: Body, items: Items, is_pointer: impl Fn(Port) -> bool) -> Self {
+        let callees = analysis::Stack::below(&code, &items.iter().map(|item| &**item).collect::<Vec<_>>());
+        let pointers = Pointers::of(&code, is_pointer);
+        Self::analyzed(code, pointers, items, callees)
+    }
+
+    fn analyzed(code: Body, pointers: Pointers, items: Items, callees: analysis::Stack) -> Self {
+        let (flow, has) = (Flow::of(&code), |test: fn(&Instruction) -> bool| code.instructions().any(test));
+        Self {
+            predicated: rewrite::if_convert(&code),
+            variants: Mutex::default(),
+            length: flow.as_ref().map_or(code.statements.len(), Flow::hot_length),
+            can_panic: has(|it| matches!(it.opcode(), Opcode::Call | Opcode::Panic)),
+            has_loop: flow.as_ref().is_none_or(Flow::has_loop),
+            divides: has(|it| {
+                matches!(it.opcode(), Opcode::Div | Opcode::Rem) && !it.operation.types().any(Type::is_float)
+            }),
+            is_harmless: flow.as_ref().is_some_and(Flow::is_harmless),
+            code,
+            pointers,
+            items,
+            callees,
+        }
+    }
+
+    /// The same for calls in which some ports have these `known` values, if its control flow is understood.
+    pub fn unrolled(&self, known: &Known) -> Option<Self> {
+        let code = rewrite::unroll(&self.code, known)?;
+        Some(Self::analyzed(code, self.pointers.clone(), self.items.clone(), self.callees.clone()))
+    }
+
+    /// Its code as `variant`. Only a body that is [`predicated`](Self::predicated) has any form but the first.
+    pub fn rewritten(&self, variant: Variant) -> Arc<Rewritten> {
+        let mut variants = self.variants.lock();
+        if variants.len() > MOST_VARIANTS {
+            variants.clear();
+        }
+        variants.entry(variant).or_insert_with_key(|variant| Arc::new(self.rewrite(variant))).clone()
+    }
+
+    fn rewrite(&self, Variant { form, known, memory }: &Variant) -> Rewritten {
+        let predicated = || self.predicated.as_ref().expect("the plan predicates only bodies that allow it");
+        let routed = match form {
+            VariantForm::Branching | VariantForm::Predicated => None,
+            VariantForm::Learning => Some(predicated().learning_route()),
+            VariantForm::Following => Some(predicated().following_route()),
+        };
+        let code = match &routed {
+            Some((code, _)) => code,
+            None if *form == VariantForm::Branching => &self.code,
+            None => &predicated().body,
+        };
+        let memory = |parameter| memory.iter().find(|it| it.0 == parameter).map_or(Memory::Global, |it| it.1);
+        let code = rewrite::name_address_spaces(code, &self.pointers, memory);
+        Rewritten {
+            code: if known.is_empty() { code } else { rewrite::narrow(&code, known) },
+            route: routed.map(|it| it.1),
+        }
+    }
+
+    fn called_instructions(&self) -> impl Iterator<Item = &Instruction> {
+        self.items.iter().filter_map(|item| item.function()).flat_map(|function| function.body.instructions())
+    }
+
+    /// Whether its threads ever wait for each other or exchange values.
+    pub fn meets(&self) -> bool {
+        self.code.instructions().chain(self.called_instructions()).any(|it| it.effects().any_of(Effects::MEETS))
+    }
+
+    /// Whether it has a barrier that inlining cannot rewrite, and which therefore waits for the whole block.
+    pub fn has_hidden_barrier(&self) -> bool {
+        let is_unknown = |it: &Instruction| it.opcode() == Opcode::Unknown;
+        self.code.instructions().any(is_unknown)
+            || self.called_instructions().any(|it| it.opcode() == Opcode::Barrier || is_unknown(it))
+    }
+
+    /// Whether it calls the driver, whose one function for it is `vprintf`.
+    pub fn prints(&self) -> bool {
+        self.items.iter().any(|item| item.linkage() == Linkage::External)
+    }
+
+    /// The bytes of its own local variables.
+    pub fn local_bytes(&self) -> u64 {
+        self.code.local_bytes()
+    }
+
+    /// Whether it has bounds checks, and they and its other branches depend only on the `fixed` ports.
+    pub fn has_route(&self, fixed: impl Fn(Port) -> bool) -> bool {
+        self.can_panic && self.predicated.as_ref().is_some_and(|predicated| predicated.has_route(fixed))
+    }
+
+    /// Whether it looks at the value of a parameter.
+    pub fn reads(&self, parameter: usize) -> bool {
+        self.code
+            .instructions()
+            .any(|it| it.opcode() == Opcode::In && it.port().is_some_and(|it| it.1.parameter == parameter))
+    }
+
+    fn accesses(&self, parameter: usize) -> impl Iterator<Item = &Instruction> {
+        self.code.instructions().filter(move |it| self.pointers.through(it) == Some(parameter))
+    }
+
+    /// Whether all that it does through a parameter is to add integers of `size` bytes, and ignore the old values.
+    pub fn only_adds_to(&self, parameter: usize, size: u64) -> bool {
+        let is_read = |register| self.code.instructions().flat_map(Instruction::reads).any(|it| it == register);
+        let is_addition = |it: &Instruction| {
+            let is_whole = it.operation.ty().is_some_and(|ty| !ty.is_float() && u64::from(ty.bits()) == 8 * size);
+            it.opcode() == Opcode::Atom && it.operation.has(Modifier::Add) && is_whole && !it.writes().any(is_read)
+        };
+        !self.pointers.escapes(parameter) && self.accesses(parameter).all(is_addition)
+    }
+
+    /// Whether it makes many accesses through a parameter at fixed distances from each other, as to an array.
+    pub fn has_runs(&self, parameter: usize) -> bool {
+        self.accesses(parameter).filter(|it| it.address().is_some_and(|(_, offset)| offset != 0)).count() >= 3
+    }
+
+    /// Whether all that it does through a parameter is to store.
+    pub fn only_stores_to(&self, parameter: usize) -> bool {
+        !self.pointers.escapes(parameter) && self.accesses(parameter).all(|it| it.opcode() == Opcode::St)
+    }
+}

@@ -1,0 +1,52 @@
+//! The final edges of each block.
+//!
+//! ```text
+//! A -> B -> C, A -> C    =>    A => B => C, where `=>` lets a kernel start while its predecessor runs
+//! ```
+
+use crate::Abilities;
+use crate::cost::is_one_wave;
+use crate::plan::{PlanNode, Step, Task, any};
+
+/// Removes repeated and implied edges. Unless the plan `fuses`, a named node keeps its implied ones, which the source may have
+/// drawn; if it does, edges become programmatic where they gain from that.
+///
+/// Conditional nodes, and the kernels that set conditions, run one at a time. Calls of the driver's setter must not
+/// overlap, and driver 580 can deadlock on conditional nodes side by side once it has more branches than work queues.
+pub(super) fn finish(block: &mut [PlanNode], abilities: Abilities, fuses: bool) {
+    let mut predecessors: Vec<_> = block.iter_mut().map(|node| std::mem::take(&mut node.after)).collect();
+    let deciding: Vec<_> = (0..block.len()).filter(|&at| decides(&block[at])).collect();
+    deciding.windows(2).for_each(|pair| predecessors[pair[1]].push(pair[0]));
+    for after in &mut predecessors {
+        after.sort_unstable();
+        after.dedup();
+    }
+    let is_drawn = |&at: &usize| !fuses && block[at].site.name().is_some();
+    let drawn: Vec<_> = (0..block.len()).filter(is_drawn).map(|at| (at, predecessors[at].clone())).collect();
+    graph_topology::reduce(&mut predecessors);
+    drawn.into_iter().for_each(|(at, after)| predecessors[at] = after);
+    for (at, after) in predecessors.into_iter().enumerate() {
+        if let [earlier] = after[..]
+            && fuses
+            && abilities.has_programmatic_edges()
+            && is_one_wave(&block[earlier], abilities)
+            && is_one_wave(&block[at], abilities)
+            && let Ok([PlanNode { task: Task::Kernel(producer), .. }, PlanNode { task: Task::Kernel(consumer), .. }]) =
+                block.get_disjoint_mut([earlier, at])
+        {
+            producer.releases_early = true;
+            consumer.starts_early = true;
+        }
+        block[at].after = after;
+        if let Task::Conditional { bodies, .. } = &mut block[at].task {
+            bodies.iter_mut().for_each(|body| finish(body, abilities, fuses));
+        }
+    }
+}
+
+fn decides(node: &PlanNode) -> bool {
+    match &node.task {
+        Task::Kernel(program) => any(&program.steps, |step| matches!(step, Step::Decide { .. })),
+        task => matches!(task, Task::Conditional { .. }),
+    }
+}

@@ -1,0 +1,278 @@
+//! Shaping: choosing a kernel's blocks and threads, and with them the owner of each element and the scope of each barrier.
+//!
+//! ```text
+//! pass over 65536; barrier; pass over 65536    =>    128 x 512 threads, one element each; a barrier across the grid
+//! ```
+
+use std::collections::HashMap;
+
+use super::tally;
+use crate::Abilities;
+use crate::abi::{LANES, WARP};
+use crate::cost::{self, BLOCK_THREADS, IN_FLIGHT, MOST_MEETING_BLOCKS, USUAL_THREADS, VECTOR_BYTES};
+use crate::graph::Call;
+use crate::plan::{
+    Barrier, Draft, DraftBarrier, DraftStep, Home, Pass, Program, Scope, Slots, Step, TiledPass, Tiling, accesses, any,
+    for_each_pass, has_loop, passes,
+};
+
+/// What some passes need. Those of one capacity and team size share their width and groups, so that each element keeps
+/// its thread.
+#[derive(Clone, Copy)]
+struct Class {
+    threads: u64,
+    /// Whether a reduction has to keep to the lanes.
+    is_ordered: bool,
+    /// Whether a call reads slices or rows, which it does best if neighbouring threads have neighbouring elements.
+    gathers: bool,
+    /// Whether a body has a loop or waits, so that the elements of a thread cannot overlap.
+    is_serial: bool,
+    /// How many elements a thread can take at a time before the code grows too large.
+    unroll: u64,
+    /// How many neighbouring elements make a full access.
+    vector: u64,
+}
+
+/// Shapes the kernel of `steps`, whose blocks each run `repeated` first.
+pub(super) fn choose(
+    steps: Draft,
+    repeated: Option<Pass>,
+    one_block: bool,
+    slots: &Slots,
+    abilities: Abilities,
+) -> Program {
+    let tiled: Vec<_> = passes(&steps).into_iter().filter(|pass| pass.is_tiled()).collect();
+    let own: Vec<_> = tiled.iter().map(|pass| Class::of(pass, slots)).collect();
+    let mut classes = HashMap::<(u64, u64), Class>::new();
+    for (pass, &own) in tiled.iter().zip(&own) {
+        classes.entry((own.threads, pass.team())).and_modify(|class| *class = class.with(own)).or_insert(own);
+    }
+
+    let meets =
+        any(&steps, Step::is_barrier) || accesses(&steps).iter().any(|it| slots.home(it.resource) == Home::Shared);
+    let is_resident = meets && !ends_in_one_block(&steps);
+    let streams = tiled.iter().all(|pass| pass.has_warp_rows());
+    // One team can leave the rest of a larger block idle.
+    let is_free = |pass: &&Pass| {
+        let can_be_partial = pass.calls.iter().filter_map(Call::kernel).all(|kernel| !kernel.body.has_hidden_barrier());
+        pass.extent().capacity == 1 && pass.team() > WARP && can_be_partial && streams
+    };
+    let (free, bound): (Vec<_>, Vec<_>) = repeated.iter().partition(is_free);
+    let team = tiled.iter().copied().chain(bound).find_map(Pass::block_size);
+    let (blocks, threads) = classes.iter().max_by_key(|(key, _)| **key).map_or((1, 1), |(_, &largest)| {
+        let needs = Needs { passes: &tiled, largest, team, slots, processors: abilities.processors.into() };
+        match (meets, one_block) {
+            (false, _) if team.is_none() && streams => needs.streaming(free.first().map_or(WARP, |pass| pass.team())),
+            (false, _) => needs.apart(),
+            (true, true) => (1, needs.in_one_block()),
+            (true, false) => needs.meeting(is_resident),
+        }
+    });
+    let scope = match (blocks, is_resident) {
+        (1, _) => Scope::Block,
+        (_, true) => Scope::Grid,
+        (_, false) => Scope::LastBlock,
+    };
+
+    let (mut own, mut next_scope) = (own.into_iter(), scope);
+    let mut tile = |pass: Pass| {
+        let class = pass.is_tiled().then(|| own.next()).flatten();
+        let tiling =
+            class.map_or(Tiling::PLAIN, |own| classes[&(pass.threads(), pass.team())].tiling(own, blocks * threads));
+        TiledPass::new(pass, tiling)
+    };
+    let mut scoped = |DraftBarrier { publishes }| {
+        let scope = std::mem::replace(&mut next_scope, if scope == Scope::Grid { scope } else { Scope::Block });
+        Barrier { scope, publishes, landings: Vec::new(), combines_everywhere: false }
+    };
+    let has_processors = scope != Scope::LastBlock && has_loop(&steps) || 2 * blocks <= abilities.processors.into();
+    let steps = steps.into_iter().map(|step| step.map(&mut tile, &mut scoped)).collect();
+    let mut program = Program { blocks, threads, scope, has_processors, ..Program::new(steps) };
+    if scope == Scope::Grid && blocks.is_power_of_two() {
+        spread(&mut program);
+    }
+    if let Some(pass) = repeated {
+        let class = Class::of(&pass, slots);
+        // Scalars load while it runs.
+        let loads = program.steps.iter().take_while(|step| matches!(step, Step::Assign(_))).count();
+        program.steps.insert(loads, Step::Pass(TiledPass::new(pass, class.tiling(class, threads))));
+    }
+    program
+}
+
+/// Gives small passes of different lengths different blocks, so that those between two barriers run side by side.
+///
+/// This only exchanges the two sides of some of a reduction's combinations, which commute.
+fn spread(program: &mut Program) {
+    let (blocks, threads) = (program.blocks, program.threads);
+    let (mut firsts, mut taken) = (HashMap::new(), 0_u64);
+    for_each_pass(&mut program.steps, |pass| {
+        let needed = pass.threads().div_ceil(threads).next_power_of_two();
+        if pass.is_tiled() && pass.team() == 1 && needed < blocks {
+            pass.tiling.first_block = *firsts.entry(pass.threads()).or_insert_with(|| {
+                taken = taken.next_multiple_of(needed) + needed;
+                (taken - needed) % blocks
+            });
+        }
+    });
+}
+
+/// What decides a kernel's numbers of blocks and threads.
+#[derive(Clone, Copy)]
+struct Needs<'a> {
+    passes: &'a [&'a Pass],
+    largest: Class,
+    /// The size of block that a team needs.
+    team: Option<u64>,
+    slots: &'a Slots,
+    processors: u64,
+}
+
+impl Needs<'_> {
+    fn threads(&self) -> u64 {
+        self.largest.threads.max(1)
+    }
+
+    /// For warps that take rows: one wave, so that the kernel can overlap its neighbours, and as few blocks as use every
+    /// processor, since each fetches the same vector. A block has `least` threads or more.
+    fn streaming(&self, least: u64) -> (u64, u64) {
+        let (need, processors) = (self.threads(), self.processors);
+        let each = need.div_ceil(processors * BLOCK_THREADS);
+        if each * BLOCK_THREADS > cost::PROCESSOR_THREADS {
+            return (processors, BLOCK_THREADS);
+        }
+        let threads = need.div_ceil(processors * each).next_multiple_of(USUAL_THREADS).max(least);
+        (need.div_ceil(threads), threads)
+    }
+
+    /// For other blocks that never meet.
+    fn apart(&self) -> (u64, u64) {
+        let (Self { passes, largest, team, slots, processors }, need) = (*self, self.threads());
+        if team.is_none()
+            && passes.iter().any(|pass| !tally::candidates(pass, cost::TALLYING_BLOCKS * processors, slots).is_empty())
+        {
+            return (need.div_ceil(BLOCK_THREADS).min(cost::TALLYING_BLOCKS * processors), BLOCK_THREADS);
+        }
+        let most = match need {
+            ..=cost::SMALL_THREADS => cost::FEW_THREADS,
+            // Neighbours that share a block share its cache.
+            _ if largest.gathers && !largest.is_serial && need >= processors * IN_FLIGHT * BLOCK_THREADS => {
+                BLOCK_THREADS
+            }
+            _ => USUAL_THREADS,
+        };
+        let threads = team.unwrap_or(need.next_power_of_two().clamp(WARP, most));
+        let each = if need > processors * BLOCK_THREADS { largest.at_a_time() } else { 1 };
+        let is_fixed = passes.iter().all(|pass| pass.extent().len.as_word().is_some());
+        (
+            need.div_ceil(threads * each).min(if is_fixed {
+                cost::MOST_BLOCKS
+            } else {
+                cost::OPEN_ENDED_BLOCKS * processors
+            }),
+            threads,
+        )
+    }
+
+    fn in_one_block(&self) -> u64 {
+        let need = self.threads().next_power_of_two();
+        let most = match (self.largest.gathers, self.largest.is_serial) {
+            (_, true) => BLOCK_THREADS,
+            (true, false) => cost::RESIDENT_THREADS,
+            (false, false) => (need / IN_FLIGHT).clamp(USUAL_THREADS, BLOCK_THREADS),
+        };
+        self.team.unwrap_or(need.clamp(WARP, most))
+    }
+
+    /// For blocks that exchange results: again and again if they are `resident`, and otherwise once.
+    fn meeting(&self, resident: bool) -> (u64, u64) {
+        let (Self { passes, largest, team, slots, processors }, need) = (*self, self.threads());
+        let (most, usual) = match resident {
+            true => (
+                (1 << processors.ilog2()).min(MOST_MEETING_BLOCKS),
+                if largest.is_ordered { cost::RESIDENT_THREADS } else { USUAL_THREADS },
+            ),
+            false => (MOST_MEETING_BLOCKS, USUAL_THREADS * largest.at_a_time()),
+        };
+        let (lanes, busy) =
+            (need.min(LANES), passes.iter().map(|pass| cost::blocks_wanted(pass, slots)).fold(1, u64::max));
+        let wanted = lanes.div_ceil(usual).max(busy.min(lanes.div_ceil(2 * WARP))).min(most);
+        let each = if resident || largest.gathers { 1 } else { largest.vector.min(largest.unroll).min(IN_FLIGHT) };
+        let share = if largest.is_ordered { lanes } else { need }.div_ceil(wanted * each).next_power_of_two();
+        let threads = team.unwrap_or(share.clamp(wanted.next_power_of_two().max(WARP), BLOCK_THREADS));
+        let blocks = lanes.div_ceil(threads).min(wanted).next_power_of_two().max(if need > LANES { most } else { 1 });
+        // One thread reads each block's result.
+        (blocks.min(threads), threads)
+    }
+}
+
+impl Class {
+    fn of(pass: &Pass, slots: &Slots) -> Self {
+        let elements = pass.data().filter(|it| it.footprint.is_by_value()).map(|it| &it.view);
+        let sizes: HashMap<_, _> =
+            elements.map(|view| ((view.slot, view.reach.start), slots.size(view.slot))).collect();
+        let by_code = cost::UNROLLED_INSTRUCTIONS / cost::instructions(&pass.calls).max(1) as u64;
+        let by_registers = cost::UNROLLED_BYTES / sizes.values().sum::<u64>().max(1);
+        let is_serial = |call: &Call| call.body().is_some_and(|body| !body.is_harmless);
+        Self {
+            threads: pass.threads(),
+            is_ordered: pass.is_ordered(),
+            gathers: pass.data().any(|it| it.footprint.is_by_address()),
+            is_serial: pass.team() > 1 || pass.calls.iter().any(is_serial),
+            unroll: if pass.team() > 1 {
+                1
+            } else {
+                1 << by_code.min(by_registers).clamp(1, cost::MOST_UNROLLED).ilog2()
+            },
+            vector: (VECTOR_BYTES / sizes.into_values().max().unwrap_or(VECTOR_BYTES).next_power_of_two()).max(1),
+        }
+    }
+
+    fn with(self, other: Self) -> Self {
+        Self {
+            is_ordered: self.is_ordered || other.is_ordered,
+            gathers: self.gathers || other.gathers,
+            is_serial: self.is_serial || other.is_serial,
+            unroll: self.unroll.min(other.unroll),
+            vector: self.vector.max(other.vector),
+            ..self
+        }
+    }
+
+    /// How many elements a thread should have in flight when there are plenty.
+    fn at_a_time(self) -> u64 {
+        match (self.gathers, self.is_serial) {
+            (true, true) => 1,
+            (true, false) => self.unroll.min(IN_FLIGHT),
+            (false, _) => self.unroll.min(self.vector),
+        }
+    }
+
+    /// Spreads `pass`, which is of this class, over the `present` threads.
+    fn tiling(self, pass: Self, present: u64) -> Tiling {
+        let lanes = if self.is_ordered { self.threads.min(LANES) } else { self.threads };
+        let each = lanes.div_ceil(present).max(1).next_power_of_two();
+        let widest = match (self.is_ordered, self.gathers) {
+            // A thread's lanes all at once, so that its elements can stay in registers.
+            (true, gathers) if !gathers || self.threads <= LANES => IN_FLIGHT,
+            (_, true) => 1,
+            (_, false) => self.vector,
+        };
+        let width = each.min(self.unroll).min(widest);
+        let groups = if self.is_ordered { each / width } else { 1 };
+        let rounds = self.threads.div_ceil(present * width * groups).max(1);
+        let depth = match self.is_ordered {
+            _ if rounds * width <= self.unroll => rounds,
+            true if pass.is_serial => 1,
+            true => rounds.min(pass.unroll / width).min(IN_FLIGHT),
+            false => self.unroll / width,
+        };
+        Tiling { width, groups, depth, is_packed: !self.is_ordered, ..Tiling::PLAIN }
+    }
+}
+
+/// Whether the first barrier is outside all control flow, and only scalar work follows it.
+fn ends_in_one_block(steps: &[DraftStep]) -> bool {
+    let Some(at) = steps.iter().position(Step::is_barrier) else { return false };
+    !any(&steps[..at], Step::is_barrier) && passes(&steps[at..]).iter().all(|pass| !pass.is_tiled())
+}

@@ -1,0 +1,56 @@
+//! Moving the buffers through which the threads of one block talk into its shared memory.
+//!
+//! ```text
+//! loop { stencil(u, v); stencil(v, u) }    =>    move(u, u'); move(v, v'); loop { the same on u', v' }; move(u', u); move(v', v)
+//! ```
+
+use std::collections::HashSet;
+
+use indexmap::IndexMap;
+
+use crate::abi::ALIGNMENT;
+use crate::graph::{Call, Origin};
+use crate::plan::{Draft, Home, Pass, Slots, Step, accesses, has_loop, passes, rename_all};
+use crate::term::Slot;
+use crate::{Abilities, cost};
+
+/// All of a buffer moves, so the kernel must be the only node to touch it, or be ordered with all that do: it `owns` it.
+pub(super) fn buffers(
+    steps: &mut Draft,
+    slots: &mut Slots,
+    abilities: Abilities,
+    private: &dyn Fn(Slot) -> bool,
+    owns: &dyn Fn(Slot) -> bool,
+) {
+    let passes = passes(steps);
+    // Copying in and out has to be paid for.
+    let Some(site) =
+        passes.first().map(|pass| pass.site()).filter(|_| passes.len() >= cost::SHARING_PASSES || has_loop(steps))
+    else {
+        return;
+    };
+    let written: HashSet<_> =
+        accesses(steps).into_iter().filter(|access| access.writes).map(|access| access.resource).collect();
+    let crossing = passes.iter().flat_map(|pass| pass.data()).filter(|it| it.footprint.is_shared());
+    let mut wanted: Vec<_> = crossing.map(|it| it.view.slot).filter(|slot| written.contains(slot)).collect();
+    let swaps = passes.iter().flat_map(|pass| &pass.calls).filter_map(|call| slots.whole_swap(call));
+    let partners: Vec<_> = swaps.filter(|pair| pair.iter().any(|slot| wanted.contains(slot))).flatten().collect();
+    wanted.extend(partners);
+
+    let mut room = u64::from(abilities.shared_memory) / cost::SHARED_FRACTION;
+    let mut copies = IndexMap::new();
+    for slot in wanted {
+        let (info, bytes) = (slots.info(slot), slots.info(slot).bytes().next_multiple_of(ALIGNMENT));
+        let is_in_memory = matches!(slots.home(slot), Home::Bound | Home::Nowhere) && info.origin != Origin::Pinned;
+        if is_in_memory && (1..=room).contains(&bytes) && !copies.contains_key(&slot) && owns(slot) {
+            room -= bytes;
+            copies.insert(slot, slots.add(info, Home::Shared));
+        }
+    }
+    rename_all(steps, &|slot| copies.get(&slot).copied().unwrap_or(slot));
+    for (slot, shared) in copies.into_iter().filter(|(slot, _)| !private(*slot)) {
+        let moving = |from, to| Step::Pass(Pass::new(vec![Call::moving(site, slots.whole(from), slots.whole(to))]));
+        steps.insert(0, moving(slot, shared));
+        steps.push(moving(shared, slot));
+    }
+}

@@ -1,0 +1,221 @@
+//! Prefetching: a kernel fetches what it will read while its predecessor, or another block, is still busy.
+//!
+//! ```text
+//! kernel [matvec(w, x, y)], overlapping    =>    kernel [fetch w; wait; fetch x; matvec(w, x, y)]
+//! ```
+//!
+//! Passes that stream rows spend their time waiting for memory, and rows that nothing is writing can be asked for at
+//! any time. None of this changes a value, so the CPU device skips it.
+
+use std::collections::HashSet;
+
+use indexmap::IndexMap;
+
+use super::kernel::layout;
+use crate::abi::ALIGNMENT;
+use crate::graph::{Access, Origin, Reference, View};
+use crate::plan::{
+    Fetch, Home, Method, Part, PlanNode, Program, Replication, Scope, Slots, Step, Task, TiledPass, Touches, passes,
+};
+use crate::term::{Form, Slot};
+use crate::{Abilities, cost};
+
+/// Adds the waits of the kernels in `block` that start early, and the fetches of all.
+pub(super) fn fetch(block: &mut [PlanNode], slots: &Slots, abilities: Abilities) {
+    let touched: HashSet<_> = block.iter().flat_map(PlanNode::slots).collect();
+    let caches = touched.into_iter().map(|slot| slots.info(slot).bytes() as f64).sum::<f64>() / cost::CACHE_BYTES;
+    let mut planner = Planner { slots, abilities, is_cold: caches > 1.0, unsettled: HashSet::new() };
+    for node in block {
+        if let Task::Kernel(program) = &mut node.task {
+            program.evicts_rows = caches > cost::EVICTING_CACHES;
+        }
+        match &mut node.task {
+            Task::Conditional { bodies, .. } => bodies.iter_mut().for_each(|body| fetch(body, slots, abilities)),
+            Task::Kernel(program) if program.scope == Scope::Grid => {
+                let mut steps = std::mem::take(&mut program.steps);
+                planner.before_barriers(&mut steps, program);
+                program.steps = steps;
+            }
+            Task::Kernel(program) => planner.at_start(program),
+            _ => {}
+        }
+    }
+}
+
+struct Planner<'a> {
+    slots: &'a Slots,
+    abilities: Abilities,
+    /// Whether the block's data outgrows the cache, so that it has left by the time that it is used again.
+    is_cold: bool,
+    /// What the kernels so far may still be writing when a later one starts.
+    unsettled: HashSet<Slot>,
+}
+
+/// What one block reads of a view.
+#[derive(Clone)]
+struct Wanted {
+    view: View,
+    each_block: Option<u64>,
+    /// Whether a copy in shared memory could stand for the view.
+    can_stage: bool,
+}
+
+impl Wanted {
+    fn bytes(&self, slots: &Slots) -> u64 {
+        self.each_block.unwrap_or(self.view.capacity() * slots.size(self.view.slot))
+    }
+
+    fn by(self, method: Method, slots: &Slots) -> Fetch {
+        let copy = (method != Method::Hint).then(|| Part::Staged { number: 0, bytes: self.bytes(slots) });
+        Fetch { view: self.view, each_block: self.each_block, method, copy }
+    }
+}
+
+impl Planner<'_> {
+    fn at_start(&mut self, program: &mut Program) {
+        let accesses = program.accesses();
+        let written: HashSet<_> = accesses.iter().filter(|it| it.writes).map(|it| it.resource).collect();
+        let (mut early, mut late, all) = (Vec::new(), Vec::new(), self.wanted(program));
+        let is_output = |wanted: &Wanted| program.repeated_outputs().any(|view| *view == wanted.view);
+        let room_for = |wanted: &Wanted| wanted.bytes(self.slots).next_multiple_of(ALIGNMENT);
+        // The outputs have no choice, and bulk copies need their counter.
+        let outputs: u64 = all.iter().map(|it| &it.0).filter(|it| is_output(it)).map(room_for).sum();
+        let mut room = cost::staging_room(program, self.abilities).saturating_sub(outputs + ALIGNMENT);
+        for (wanted, is_reused) in all {
+            let (slot, bytes) = (wanted.view.slot, room_for(&wanted));
+            let is_early = program.starts_early && !self.unsettled.contains(&slot);
+            let pays = wanted.can_stage && (is_early || is_reused && program.blocks > 1) && bytes <= room;
+            let method = match program.repeated().filter(|_| is_output(&wanted)) {
+                Some(pass) if pass.writes_by_address(&wanted.view) => Method::Columns,
+                Some(_) => Method::Reserve,
+                None if written.contains(&slot) => continue,
+                None if pays => {
+                    if is_early {
+                        Method::Bulk
+                    } else {
+                        Method::Threads
+                    }
+                }
+                None if program.starts_early && self.is_worth_a_hint(&wanted) => Method::Hint,
+                None => continue,
+            };
+            room -= if matches!(method, Method::Bulk | Method::Threads) { bytes } else { 0 };
+            if matches!(method, Method::Bulk | Method::Hint) { &mut early } else { &mut late }
+                .push(wanted.by(method, self.slots));
+        }
+        for (copy, at) in early.iter_mut().chain(&mut late).filter_map(|fetch| fetch.copy.as_mut()).zip(0..) {
+            *copy = Part::Staged { number: at, bytes: copy.bytes() };
+        }
+        let has_fetches = !early.is_empty() || !late.is_empty();
+        let fetch = |fetches: Vec<_>| (!fetches.is_empty()).then_some(Step::Fetch(fetches));
+        let start = [fetch(early), program.starts_early.then_some(Step::Wait), fetch(late)];
+        let is_ready = |step: &mut Step| program.starts_early && self.loads_settled(step, &accesses);
+        let leading = program.steps.iter().take_while(|step| matches!(step, Step::Assign(_))).count();
+        let loads: Vec<_> = program.steps.extract_if(..leading, is_ready).collect();
+        program.steps.splice(0..0, loads.into_iter().chain(start.into_iter().flatten()));
+        if has_fetches {
+            program.shared = layout::of(program, self.slots);
+        }
+        if program.releases_early {
+            self.unsettled.extend(written);
+        }
+    }
+
+    /// Whether `step` only loads a scalar into registers that is not about to change.
+    fn loads_settled(&self, step: &Step, accesses: &[Access]) -> bool {
+        let writes = |slot| accesses.iter().filter(|it| it.writes && it.resource == slot).count();
+        let Step::Assign(assign) = step else { return false };
+        let Form::Load(from, index) = &*assign.value.form else { return false };
+        self.slots.home(assign.slot) == Home::Uniform
+            && self.slots.home(*from) != Home::Uniform
+            && index.as_word().is_some()
+            && !self.unsettled.contains(from)
+            && writes(*from) == 0
+            && writes(assign.slot) == 1
+    }
+
+    /// What a kernel of passes with teams or rows reads, and whether several threads of a block will read each value.
+    fn wanted(&self, program: &Program) -> Vec<(Wanted, bool)> {
+        let passes = passes(&program.steps);
+        let gains = passes.iter().any(|pass| pass.team() > 1 || pass.streams_rows() || pass.is_in_every_block());
+        if !gains
+            || !self.abilities.has_async_copies()
+            || program.blocks == 1 && passes.len() > 1 && program.repeated_outputs().next().is_none()
+        {
+            return Vec::new();
+        }
+        let mut all = IndexMap::<&View, (Wanted, bool)>::new();
+        for pass in passes {
+            for reference in pass.data() {
+                let Some(wanted) = self.first_round(program, pass, reference) else { continue };
+                let is_reused = wanted.each_block.is_none() && pass.streams_rows() && !pass.is_in_every_block();
+                let (known, _) = all.entry(&reference.view).or_insert((wanted.clone(), is_reused));
+                if known.each_block != wanted.each_block {
+                    *known =
+                        Wanted { each_block: None, can_stage: Fetch::can_stage(&wanted.view, self.slots), ..wanted };
+                }
+            }
+        }
+        all.into_values().collect()
+    }
+
+    /// What the block's first round of `pass` reads through a reference.
+    fn first_round(
+        &self,
+        program: &Program,
+        pass: &TiledPass,
+        Reference { view, footprint, .. }: &Reference,
+    ) -> Option<Wanted> {
+        let is_in_memory = matches!(self.slots.home(view.slot), Home::Bound | Home::Arena(_) | Home::Picked);
+        if !is_in_memory || self.slots.is_pinned(view.slot) || view.capacity() == 0 {
+            return None;
+        }
+        let stride = footprint.stride().filter(|_| footprint.is_exclusive() && pass.replication == Replication::Once);
+        let elements = program.threads * pass.tiling.width * pass.tiling.runs() / pass.team();
+        let each_block = stride.map(|stride| elements * stride * self.slots.size(view.slot));
+        let has_all = each_block.is_none_or(|bytes| {
+            bytes.is_multiple_of(Fetch::UNIT) && pass.extent().capacity <= program.blocks * elements
+        });
+        Some(Wanted { view: view.clone(), each_block, can_stage: has_all && Fetch::can_stage(view, self.slots) })
+    }
+
+    /// Whether the cache should be asked for it, and the kernel can tell where it is without waiting.
+    fn is_worth_a_hint(&self, wanted: &Wanted) -> bool {
+        let (len, mut is_known) = (wanted.view.len.without_checks(), true);
+        len.walk(&mut |term| {
+            is_known &= term.function().is_none();
+            if let Form::Load(slot, index) = &*term.form {
+                is_known &= index.as_word().is_some()
+                    && !self.unsettled.contains(slot)
+                    && self.slots.home(*slot) != Home::Uniform;
+            }
+        });
+        // A temporary has been written just now.
+        let is_old = self.slots.home(wanted.view.slot) == Home::Picked
+            || self.slots.info(wanted.view.slot).origin == Origin::Device;
+        let is_small = wanted.each_block.is_some() || wanted.bytes(self.slots) <= cost::LARGEST_HINT;
+        is_known
+            && !len.can_fail()
+            && wanted.view.start.unchecked().as_word().is_some()
+            && is_old
+            && is_small
+            && self.is_cold
+            && self.abilities.has_bulk_prefetch()
+    }
+
+    fn before_barriers(&self, steps: &mut Vec<Step>, program: &Program) {
+        for at in (0..steps.len()).rev() {
+            steps[at].blocks_mut().iter_mut().for_each(|block| self.before_barriers(block, program));
+            let [Step::Barrier(_), rest @ ..] = &steps[at..] else { continue };
+            let passes = rest.iter().take_while(|step| matches!(step, Step::Pass(_) | Step::Assign(_)));
+            let rows = passes
+                .filter_map(Step::pass)
+                .flat_map(|pass| pass.rows().filter_map(|row| self.first_round(program, pass, row)));
+            let hints = rows.filter(|it| it.view.as_fixed().is_some() && self.is_worth_a_hint(it));
+            let hints: Vec<_> = hints.map(|wanted| wanted.by(Method::Hint, self.slots)).collect();
+            if !hints.is_empty() {
+                steps.insert(at, Step::Fetch(hints));
+            }
+        }
+    }
+}

@@ -1,0 +1,237 @@
+//! Barriers, and the reductions that land at them.
+//!
+//! Each warp leaves its part of a reduction in shared memory. At the barrier the first warp combines those, and
+//! blocks then exchange their results through scratch memory, in 8-byte words that carry 4 bytes of value and the
+//! barrier's number. Reading the right number from every block *is* the barrier, so a reduction costs nothing extra.
+//! Odd and even barriers use different words, since a block can be one barrier ahead of another. Where only the last
+//! block goes on, the others post their words and exit, and it clears them for the next launch.
+
+use ptx_ir::Comparison::{Ge, Lt, Ne};
+use ptx_ir::{Modifier, Operand, Reg, Special, Type, op};
+
+use super::arguments::Argument;
+use super::code::{Code, Value};
+use super::context::Context;
+use super::failure::exit_on_failure;
+use super::reduce::Reducing;
+use crate::abi::{WARP, word};
+use crate::plan::{Barrier, Reduction, Scope};
+
+/// Scratch memory starts with each block's count of barriers.
+const COUNTERS: u64 = 1024;
+/// Two tagged words, which one access moves.
+const PAIR: u64 = 16;
+const CACHE_LINE: u64 = 128;
+/// How long a block lets the others' words arrive, if there are more than a few blocks. A read that comes too early
+/// slows down the write that it is waiting for.
+const PAUSE_CYCLES: u64 = 350;
+const FEW_BLOCKS: u64 = 8;
+/// How often a block reads in vain before it also looks whether the launch has failed.
+const PATIENCE: u64 = 64;
+
+pub(super) struct Barriers {
+    /// Whether only one block is running.
+    pub is_alone: bool,
+    pub scratch_bytes: u64,
+    /// The number of the last barrier across the grid. It carries on from one launch to the next.
+    number: Option<Reg>,
+    /// In one block, which of two places the warps' parts go to, so that one barrier serves a reduction.
+    side: Option<Reg>,
+}
+
+impl Barriers {
+    pub fn new(scope: Scope) -> Self {
+        Self { is_alone: scope == Scope::Block, scratch_bytes: 0, number: None, side: None }
+    }
+
+    pub fn start(&mut self, cx: &mut Context) {
+        self.side = self.is_alone.then(|| cx.code.copy(Type::B32, 0));
+        if cx.program.scope == Scope::Grid {
+            let counter = counter(&mut cx.code);
+            self.number = Some(cx.code.compute(op!(ld.global.b32), counter));
+        }
+    }
+
+    pub fn end(&self, cx: &mut Context) {
+        if let Some(number) = self.number {
+            cx.watch.settle(&mut cx.code);
+            let (counter, first) = (counter(&mut cx.code), cx.code.is_first(false));
+            cx.code.emit_if(first, op!(st.global.b32), (counter, number));
+        }
+    }
+
+    pub fn reducing(&self, plan: Reduction) -> Reducing {
+        Reducing { plan, side: self.side.filter(|_| plan.is_double_buffered) }
+    }
+
+    pub fn barrier(&mut self, cx: &mut Context, barrier: &Barrier) {
+        let pending: Vec<_> = barrier.landings.iter().map(|&(reduction, _)| self.reducing(reduction)).collect();
+        cx.watch.block_barrier(&mut cx.code);
+        let totals: Vec<_> = if barrier.combines_everywhere {
+            pending.iter().map(|it| it.fold_everywhere(cx)).collect()
+        } else {
+            match barrier.scope {
+                Scope::Block => in_first_warps(cx, 1, |cx| {
+                    let totals: Vec<_> = pending.iter().map(|it| it.fold_block(cx)).collect();
+                    pending.iter().zip(totals).for_each(|(it, total)| it.leave_total(cx, &total));
+                }),
+                Scope::Grid | Scope::LastBlock => self.exchange(cx, &pending, barrier),
+            }
+            // The warps that were to leave the totals exit if another block has failed, or if combining panics.
+            match barrier.scope != Scope::Block || pending.iter().any(|it| it.plan.reducer().combiner.can_panic) {
+                true => cx.watch.block_barrier(&mut cx.code),
+                false => cx.code.emit(op!(bar.sync), 0),
+            }
+            let warps = if barrier.scope == Scope::Block { 1 } else { cx.code.blocks.div_ceil(WARP) };
+            pending.iter().map(|it| it.read_totals(cx, warps)).collect()
+        };
+        for (&(_, target), total) in barrier.landings.iter().zip(totals) {
+            let target = cx.storage.uniform(&mut cx.code, target);
+            cx.code.assign_all(&target, &total);
+        }
+        if let Some(side) = self.side.filter(|_| !pending.is_empty()) {
+            cx.code.emit(op!(xor.b32), (side, side, 1));
+        }
+    }
+
+    /// Meets the other blocks, and leaves their totals in shared memory.
+    fn exchange(&mut self, cx: &mut Context, pending: &[Reducing], barrier: &Barrier) {
+        let number = self.number.unwrap_or_else(|| cx.code.copy(Type::B32, 0));
+        cx.code.emit(op!(add.u32), (number, number, 1));
+        let (blocks, block, is_resident) = (cx.code.blocks, cx.code.block, barrier.scope == Scope::Grid);
+        let pairs = pending.iter().map(|it| it.plan.size.div_ceil(4)).sum::<u64>().max(1).div_ceil(2);
+        let exchange = Exchange { pending, number, pairs, blocks, is_resident, publishes: barrier.publishes };
+        self.scratch_bytes = self.scratch_bytes.max(exchange.scratch_bytes());
+        in_first_warps(cx, 1, |cx| exchange.post(cx));
+        if !is_resident {
+            let leaves = cx.code.test(block, Ne, blocks - 1);
+            cx.code.emit_if(leaves, op!(exit), ());
+            self.is_alone = true;
+        }
+        if blocks > WARP {
+            cx.code.emit(op!(bar.sync), 0);
+        }
+        in_first_warps(cx, blocks.div_ceil(WARP), |cx| exchange.collect(cx));
+    }
+}
+
+fn counter(code: &mut Code) -> Operand {
+    let (scratch, block) = (code.argument(Argument::Scratch), code.block);
+    Operand::address(code.compute(op!(mad.wide.u32), (block, 4, scratch)), 0)
+}
+
+fn in_first_warps(cx: &mut Context, warps: u64, work: impl FnOnce(&mut Context)) {
+    let thread = cx.code.thread;
+    let is_idle = cx.code.test(thread, Ge, warps * WARP);
+    let done = cx.code.skip_if(is_idle);
+    work(cx);
+    cx.code.mark(done);
+}
+
+/// One barrier across blocks.
+struct Exchange<'a> {
+    pending: &'a [Reducing],
+    number: Reg,
+    /// How many pairs of words each block posts.
+    pairs: u64,
+    blocks: u64,
+    /// Whether all blocks wait and go on, and not only the last.
+    is_resident: bool,
+    publishes: bool,
+}
+
+impl Exchange<'_> {
+    /// Where blocks wait on them, each block's words have a cache line of their own.
+    fn line(&self) -> u64 {
+        if self.is_resident { CACHE_LINE } else { 2 * PAIR }
+    }
+
+    fn offset(&self, pair: u64) -> u64 {
+        let line = self.line();
+        COUNTERS + pair * PAIR / line * 2 * self.blocks * line + pair * PAIR % line
+    }
+
+    fn scratch_bytes(&self) -> u64 {
+        self.offset(self.pairs - 1) + 2 * self.blocks * self.line()
+    }
+
+    /// The address of each pair of `block`, with the ordering that it needs if `strong` is that of a publishing access.
+    fn pairs(&self, code: &mut Code, block: Reg, strong: Modifier) -> Vec<(Operand, Modifier)> {
+        let (scratch, parity) = (code.argument(Argument::Scratch), code.compute(op!(and.b32), (self.number, 1)));
+        let entry = code.compute(op!(mad.lo.u32), (parity, self.blocks, block));
+        let first = code.compute(op!(mad.wide.u32), (entry, self.line(), scratch));
+        let ordering = |pair| if self.publishes && pair + 1 == self.pairs { strong } else { Modifier::Relaxed };
+        (0..self.pairs).map(|pair| (Operand::address(first, self.offset(pair)), ordering(pair))).collect()
+    }
+
+    /// The first warp combines this block's parts, and its first thread sends the totals to the others.
+    fn post(&self, cx: &mut Context) {
+        let totals: Vec<_> = self.pending.iter().map(|it| it.fold_block(cx)).collect();
+        let code = &mut cx.code;
+        let (first, block) = (code.is_first(false), code.block);
+        let done = code.skip_if(!first);
+        let mut payload: Vec<_> =
+            self.pending.iter().zip(&totals).flat_map(|(it, total)| code.pack(total, word(it.plan.size))).collect();
+        payload.resize(2 * self.pairs as usize, self.number);
+        for (values, (address, ordering)) in payload.chunks(2).zip(self.pairs(code, block, Modifier::Release)).rev() {
+            let tagged =
+                [values[0], values[1]].map(|value| code.compute(op!(mov.b64), Operand::vector([value, self.number])));
+            code.emit(op!(st.{ordering}.gpu.global.v2.b64), (address, Operand::vector(tagged)));
+        }
+        code.mark(done);
+    }
+
+    /// Each thread waits for the words of one block, and each warp combines its threads' values.
+    fn collect(&self, cx: &mut Context) {
+        let (code, can_fail) = (&mut cx.code, cx.watch.can_fail());
+        let (values, thread): (Vec<Value>, _) =
+            (self.pending.iter().map(|it| it.identity(code)).collect(), code.thread);
+        let pairs = self.pairs(code, thread, Modifier::Acquire);
+        let is_idle = code.test(thread, Ge, self.blocks);
+        let (done, retry) = (code.skip_if(is_idle), code.label());
+        if self.is_resident && self.blocks > FEW_BLOCKS {
+            pause(code);
+        }
+        let tries = code.copy(Type::B32, 0);
+        code.mark(retry);
+        let (mut payload, is_complete) = (Vec::new(), code.copy(Type::Pred, 1));
+        for (address, ordering) in &pairs {
+            let pair = [(); 2].map(|()| code.register(Type::B64));
+            code.emit(op!(ld.{*ordering}.gpu.global.v2.b64), (Operand::vector(pair), address.clone()));
+            for halves in code.pack(&pair, 8).chunks(2) {
+                payload.push(halves[0]);
+                code.emit(op!(setp.eq.and.u32), (is_complete, halves[1], self.number, is_complete));
+            }
+        }
+        let arrived = code.skip_if(is_complete);
+        if can_fail {
+            code.emit(op!(add.u32), (tries, tries, 1));
+            let is_patient = code.test(tries, Lt, PATIENCE);
+            code.jump_if(is_patient, retry);
+            exit_on_failure(code);
+        }
+        code.jump(retry);
+        code.mark(arrived);
+        for (address, _) in pairs.into_iter().filter(|_| !self.is_resident) {
+            code.emit(op!(st.relaxed.gpu.global.v2.b64), (address, Operand::vector([0, 0])));
+        }
+        let mut rest = &payload[..];
+        for (reduction, value) in self.pending.iter().zip(&values) {
+            code.unpack(value, word(reduction.plan.size), rest, None);
+            rest = &rest[reduction.plan.size.div_ceil(4) as usize..];
+        }
+        code.mark(done);
+        let totals: Vec<_> =
+            self.pending.iter().zip(values).map(|(it, value)| it.fold_warp(cx, value, self.blocks.min(WARP))).collect();
+        self.pending.iter().zip(totals).for_each(|(it, total)| it.leave_total(cx, &total));
+    }
+}
+
+fn pause(code: &mut Code) {
+    let (start, again) = (code.copy(Type::U32, Special::Clock), code.label());
+    code.mark(again);
+    let now = code.copy(Type::U32, Special::Clock);
+    let waited = code.compute(op!(sub.u32), (now, start));
+    let is_early = code.test(waited, Lt, PAUSE_CYCLES);
+    code.jump_if(is_early, again);
+}

@@ -1,0 +1,281 @@
+//! Code for the calls of a pass: their operands, once for the pass, and their bodies, once for each element.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use ptx_ir::Comparison::Ne;
+use ptx_ir::analysis::Interval;
+use ptx_ir::rewrite::Memory;
+use ptx_ir::{Guard, Reg, Special, Type, op};
+use smallvec::smallvec;
+
+use super::arguments::Argument;
+use super::code::{Code, Value};
+use super::context::Context;
+use super::inline::{Invocation, Passed, Route, Teamwork, Unchecked};
+use super::place::Place;
+use super::term::Evaluator;
+use crate::abi::{RANK, WARP};
+use crate::graph::{Call, Operand, Passing, Reference, SMALL, Supplied, View, Work};
+use crate::kernel::KernelBody;
+use crate::plan::{Part, Pass, TiledPass};
+use crate::term::{self, Term};
+
+/// An operand, once its terms have been evaluated.
+enum Evaluated {
+    /// The same for every element.
+    Fixed(Passed),
+    Index,
+    /// The number of its stream.
+    Element(usize),
+    Row {
+        first: Place,
+        width: Reg,
+        known: Option<Interval>,
+        size: u64,
+        is_being_filled: bool,
+    },
+    /// The number of its reduction in the pass.
+    Lane(usize),
+}
+
+/// A view that a pass uses element by element.
+pub(super) struct Stream {
+    /// `None` if it is in registers.
+    pub place: Option<Place>,
+    pub loads: bool,
+    pub stores: bool,
+}
+
+/// The calls of a pass, ready to take elements.
+pub(super) struct Calls<'a> {
+    pass: &'a Pass,
+    calls: Vec<(Option<Arc<KernelBody>>, Vec<Evaluated>)>,
+    pub streams: IndexMap<&'a View, Stream>,
+    /// This thread's number in its team.
+    pub rank: Reg,
+    /// What a body can ask for besides its parameters.
+    pub extras: BTreeMap<usize, Passed>,
+    /// Whether its one team is smaller than the block.
+    pub has_partial_team: bool,
+}
+
+/// One element of a pass.
+pub(super) struct Element<'e> {
+    pub index: Reg,
+    /// The most that the index can be.
+    pub last: u64,
+    /// Its value in each stream, and its lane of each reduction.
+    pub values: Vec<Value>,
+    pub lanes: &'e [Value],
+}
+
+fn small(most: u64) -> Option<Interval> {
+    (most <= SMALL).then_some(Interval::new(0, SMALL))
+}
+
+fn number(register: Reg, known: Option<Interval>) -> Passed {
+    Passed { known, ..Passed::from(smallvec![register]) }
+}
+
+fn slice(code: &mut Code, first: Place, len: Reg, known: Option<Interval>) -> Passed {
+    Passed { memory: first.memory, known, ..Passed::from(smallvec![first.register(code), code.resize(len, 64)]) }
+}
+
+impl<'a> Calls<'a> {
+    /// Evaluates the terms of all the calls.
+    pub fn new(cx: &mut Context, pass: &'a TiledPass) -> Self {
+        let (thread, team) = (cx.code.thread, pass.team());
+        let rank = cx.code.compute(op!(and.b32), (thread, team - 1));
+        let has_partial_team = pass.is_in_every_block() && WARP < team && team < cx.code.threads;
+        let extras = [(RANK, number(rank, small(0)))].into();
+        let mut calls = Self { pass, calls: Vec::new(), streams: IndexMap::new(), rank, extras, has_partial_team };
+        let (mut terms, mut lanes) = (Evaluator::new(cx, None), 0..);
+        for (at, call) in pass.calls.iter().enumerate() {
+            terms.site = Some(call.site);
+            call.checks.iter().for_each(|check| drop(terms.value(check)));
+            let body = call.body();
+            let evaluate = |(parameter, operand): (usize, &'a Operand)| match operand {
+                Operand::Supplied(it) => supplied(terms.cx, call, parameter, *it),
+                Operand::Value(term) => {
+                    Evaluated::Fixed(by_value(&mut terms, term, operand.small().zip(body.as_deref())))
+                }
+                Operand::Reference(Reference { view, footprint, writes }) => match footprint.passing() {
+                    Passing::Value => {
+                        let loads = body.as_ref().map_or_else(|| call.reads(parameter), |body| body.reads(parameter));
+                        calls.stream(&mut terms, view, loads, *writes)
+                    }
+                    Passing::Row(width) => row(&mut terms, pass, view, width, *writes),
+                    Passing::Whole => {
+                        let has_runs = team > 1 || body.as_ref().is_some_and(|body| body.has_runs(parameter));
+                        whole(&mut terms, view, pass.tally(at, parameter).map(|tally| tally.counts), has_runs)
+                    }
+                    Passing::Lane => Evaluated::Lane(lanes.next().unwrap_or_default()),
+                },
+            };
+            let operands = call.operands.iter().enumerate().map(evaluate).collect();
+            calls.calls.push((body, operands));
+        }
+        calls
+    }
+
+    fn stream(&mut self, terms: &mut Evaluator, view: &'a View, loads: bool, stores: bool) -> Evaluated {
+        let entry = self.streams.entry(view);
+        let (number, home) = (entry.index(), terms.cx.storage.slots.home(view.slot));
+        let is_in_memory = !home.is_in_registers();
+        let stream = entry.or_insert_with(|| Stream {
+            place: is_in_memory.then(|| terms.view(view)),
+            loads: false,
+            stores: false,
+        });
+        stream.loads |= loads && !stream.stores;
+        stream.stores |= stores;
+        Evaluated::Element(number)
+    }
+
+    /// What the call at this position is given for an element, whose index is a 64-bit one.
+    fn parameters(&self, code: &mut Code, at: usize, element: &Element, index: Reg) -> BTreeMap<usize, Passed> {
+        let passed = self.calls[at].1.iter().map(|operand| match *operand {
+            Evaluated::Fixed(ref passed) => passed.clone(),
+            Evaluated::Index => number(index, small(element.last)),
+            Evaluated::Element(stream) => element.values[stream].clone().into(),
+            Evaluated::Lane(reduction) => element.lanes[reduction].clone().into(),
+            Evaluated::Row { first, width, known, size, is_being_filled } => {
+                let start = code.compute(op!(mul.lo.u64), (index, width));
+                let row = first.advance(code, start, size);
+                Passed { is_being_filled, ..slice(code, row, width, known) }
+            }
+        });
+        passed.enumerate().chain(self.extras.clone()).collect()
+    }
+
+    /// The invocation of the body of the call at this position. A copy or a swap has none, and is done here.
+    fn invocation(&self, code: &mut Code, at: usize, element: &Element, index: Reg) -> Option<Invocation> {
+        let (call, parameters) = (&self.pass.calls[at], self.parameters(code, at, element, index));
+        match call.work {
+            Work::Kernel(_) => {
+                return Some(Invocation { body: self.calls[at].0.clone()?, site: call.site, parameters });
+            }
+            Work::Swap => code.swap(&parameters[&0].words, &parameters[&1].words),
+            Work::Copy => code.assign_all(&parameters[&1].words, &parameters[&0].words),
+        }
+        None
+    }
+
+    /// Takes an element through every call.
+    pub fn run(&self, cx: &mut Context, element: &Element) {
+        let Context { code, inliner, watch, .. } = cx;
+        let index = code.resize(element.index, 64);
+        for (at, call) in self.pass.calls.iter().enumerate() {
+            let Some(invocation) = self.invocation(code, at, element, index) else { continue };
+            let teamwork = (call.team() > 1).then_some(Teamwork { watch, is_partial: self.has_partial_team });
+            if !invocation.body.is_harmless && teamwork.is_none() {
+                watch.heed(code);
+            }
+            let follows = (call.team() < self.pass.team()).then(|| code.test(self.rank, Ne, 0));
+            let done = follows.map(|follows| code.skip_if(follows));
+            inliner.run(code, &invocation, teamwork);
+            done.inspect(|&done| code.mark(done));
+        }
+    }
+
+    /// The same without branches, where the element is `present`. `routes` has the route of each call that has one.
+    pub fn run_predicated(
+        &self,
+        cx: &mut Context,
+        element: &Element,
+        present: Option<Guard>,
+        routes: &[Option<Reg>],
+    ) -> Vec<Unchecked> {
+        let index = cx.code.resize(element.index, 64);
+        let run = |at| {
+            let invocation = self.invocation(&mut cx.code, at, element, index)?;
+            cx.inliner.run_predicated(
+                &mut cx.code,
+                invocation,
+                present,
+                routes.get(at).copied().flatten().map(Route::Follow),
+            )
+        };
+        (0..self.calls.len()).filter_map(run).collect()
+    }
+
+    /// Sets the `routes` of an element, and does nothing else.
+    pub fn learn(
+        &self,
+        cx: &mut Context,
+        element: &Element,
+        present: Option<Guard>,
+        routes: &[Option<Reg>],
+    ) -> Vec<Unchecked> {
+        let index = cx.code.resize(element.index, 64);
+        let learn = |(at, route): (usize, &Option<Reg>)| {
+            let (route, invocation) = (Route::Learn((*route)?), self.invocation(&mut cx.code, at, element, index)?);
+            cx.inliner.run_predicated(&mut cx.code, invocation, present, Some(route))
+        };
+        routes.iter().enumerate().filter_map(learn).collect()
+    }
+}
+
+fn row(terms: &mut Evaluator, pass: &Pass, view: &View, width: &Term, writes: bool) -> Evaluated {
+    let known = width.as_word().map(Interval::exactly);
+    let width = match width.as_word() {
+        Some(width) => terms.cx.code.copy(Type::B64, width),
+        None => terms.number(width),
+    };
+    let mut first = terms.view(view);
+    if first.memory == Memory::ReadOnly && pass.team() > 1 && terms.cx.program.evicts_rows {
+        first.memory = Memory::Streamed;
+    }
+    let (first, size) = (first.show_alignment(&mut terms.cx.code), terms.cx.storage.slots.size(view.slot));
+    Evaluated::Row { first, width, known, size, is_being_filled: writes && pass.is_in_every_block() }
+}
+
+/// The body gets the block's `counts` in place of the view, if there are any. It `has_runs` if it would gain from wide loads.
+fn whole(terms: &mut Evaluator, view: &View, counts: Option<Part>, has_runs: bool) -> Evaluated {
+    let first = match counts {
+        Some(counts) => terms.cx.storage.part(&mut terms.cx.code, counts),
+        None => terms.view(view),
+    };
+    let (len, code) = (terms.length(&view.len, view.reach.end), &mut terms.cx.code);
+    let first = if has_runs { first.show_alignment(code) } else { first };
+    Evaluated::Fixed(slice(code, first, len, small(view.reach.end)))
+}
+
+/// `constant` has the term's value if that is small, with the body that is to take it.
+fn by_value(terms: &mut Evaluator, term: &Term, constant: Option<(u64, &KernelBody)>) -> Passed {
+    let Some((value, body)) = constant else {
+        // A repeated pass may change the scalar that this is the value of.
+        let value = terms.value(term);
+        return terms.cx.code.duplicate(&value).into();
+    };
+    let code = &mut terms.cx.code;
+    let (register, known) = match body.divides {
+        true => (code.copy(Type::B32, value), Some(Interval::exactly(value))),
+        false => (code.own_argument(Argument::Value(Term::integer(term::Type::U32, value)))[0], small(value)),
+    };
+    number(code.resize(register, 8 * term.ty.size() as u32), known)
+}
+
+fn supplied(
+    Context { code, storage, .. }: &mut Context,
+    call: &Call,
+    parameter: usize,
+    supplied: Supplied,
+) -> Evaluated {
+    let (first, len) = match supplied {
+        Supplied::Index => return Evaluated::Index,
+        // A warp asks for its rank, and never for this.
+        Supplied::Warp => return Evaluated::Fixed(Value::new().into()),
+        Supplied::LaunchMemory => (storage.shared_start(code), code.copy(Type::U32, Special::DynamicSmemSize)),
+        Supplied::Block(bytes) | Supplied::TeamMemory(bytes) => {
+            let (part, each) =
+                Part::of_teams(call, parameter, supplied, code.threads).expect("these have shared memory");
+            let (all, thread) = (storage.part(code, part), code.thread);
+            let team = code.compute(op!(shr.u32), (thread, call.team().ilog2()));
+            (all.advance(code, team, each), code.copy(Type::B32, bytes))
+        }
+    };
+    Evaluated::Fixed(slice(code, first, len, small(0)))
+}

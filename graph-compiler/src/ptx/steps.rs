@@ -1,0 +1,201 @@
+//! Code for a kernel's steps, from its start to its end.
+
+use std::mem::offset_of;
+
+use ptx_ir::Comparison::Eq;
+use ptx_ir::{Operand, Reg, Space, Type, Variable, op};
+use smallvec::smallvec;
+
+use super::arguments::Argument;
+use super::barrier::Barriers;
+use super::code::Code;
+use super::context::Context;
+use super::failure::{self, Watch};
+use super::term::Evaluator;
+use super::{fetch, pass, send, stamp, support};
+use crate::abi::{Signals, WARP};
+use crate::graph::Assign;
+use crate::plan::{Decision, Entry, Home, Step, any, has_loop, renamed, walk};
+use crate::term::{Slot, Term};
+
+/// What passes from one step to the next.
+struct Steps {
+    barriers: Barriers,
+    /// Whether the host reads the conditions, and not the driver.
+    host_decides: bool,
+    /// Whether a fetch has not been waited for yet.
+    is_fetching: bool,
+    /// The number of stamps so far.
+    stamps: Option<Reg>,
+}
+
+/// Writes the whole of the kernel, and returns the bytes of scratch memory that it needs.
+pub(super) fn write(cx: &mut Context, can_fail: bool, host_decides: bool) -> u64 {
+    let program = cx.program;
+    let mut steps = Steps { barriers: Barriers::new(program.scope), host_decides, is_fetching: false, stamps: None };
+    // Every thread waits before it can exit, so this kernel's end implies its predecessor's.
+    if program.releases_early {
+        cx.code.emit(op!(griddepcontrol.launch_dependents), ());
+    }
+    let waited = program.steps.iter().position(|step| matches!(step, Step::Wait)).map_or(0, |at| at + 1);
+    let (early, rest) = program.steps.split_at(waited);
+    steps.block(cx, early);
+    if program.threads >= WARP && has_loop(&program.steps) {
+        cx.storage.pin_shared_start(&mut cx.code);
+    }
+    if can_fail {
+        cx.watch =
+            Watch::start(&mut cx.code, any(&program.steps, |step| matches!(step, Step::Decide { repeats: true, .. })));
+    }
+    steps.barriers.start(cx);
+    for slot in renamed(&program.steps) {
+        let address = cx.storage.buffer(&mut cx.code, slot).register(&mut cx.code);
+        cx.storage.bind(slot, smallvec![address]);
+    }
+    match (program.shaped(), rest) {
+        (Some(_), [Step::Pass(only)]) => pass::write_shaped(cx, only),
+        _ => steps.block(cx, rest),
+    }
+    steps.barriers.end(cx);
+    cx.code.emit(op!(ret), ());
+    steps.skipped(cx);
+    steps.barriers.scratch_bytes
+}
+
+impl Steps {
+    fn block<'a>(&mut self, cx: &mut Context<'a>, steps: &'a [Step]) {
+        for step in steps {
+            // Loads overlap the read of the status, and the fetches. Anything else waits for them.
+            let only_loads = matches!(step, Step::Assign(it) if cx.storage.slots.home(it.slot) == Home::Uniform);
+            let overlaps =
+                matches!(step, Step::Fetch(_)) || only_loads && !step.terms().into_iter().any(Term::can_fail);
+            if !overlaps && std::mem::take(&mut self.is_fetching) {
+                cx.watch.block_barrier(&mut cx.code);
+            }
+            if !matches!(step, Step::Pass(_) | Step::Fetch(_) | Step::Stamp { .. }) && !only_loads {
+                cx.watch.settle(&mut cx.code);
+            }
+            self.step(cx, step);
+        }
+    }
+
+    fn step<'a>(&mut self, cx: &mut Context<'a>, step: &'a Step) {
+        match step {
+            Step::Pass(it) => pass::write(cx, &self.barriers, it),
+            Step::Assign(it) if it.sends => self.in_first_thread(cx, |cx| send::write(cx, it)),
+            Step::Assign(it) if cx.storage.slots.home(it.slot) == Home::Uniform => assign_uniform(cx, it),
+            Step::Assign(it) => self.in_first_thread(cx, |cx| {
+                let mut terms = Evaluator::new(cx, Some(it.site));
+                let (place, value) = (terms.element(it.slot, &it.index), terms.value(&it.value));
+                place.store(&mut cx.code, &value, cx.storage.slots.size(it.slot), None);
+            }),
+            Step::Barrier(barrier) => self.barriers.barrier(cx, barrier),
+            Step::Rename(pair) => cx.storage.rename(&mut cx.code, *pair),
+            Step::Pick { row, columns } => pick(cx, row, columns),
+            Step::Stamp { log, mark } => stamp::write(cx, &mut self.stamps, log, *mark),
+            Step::Fetch(fetches) => self.is_fetching |= fetch::write(cx, fetches),
+            Step::Wait => cx.code.emit(op!(griddepcontrol.wait), ()),
+            Step::Branch { site, selector, arms } => {
+                let (selector, end) = (Evaluator::new(cx, Some(*site)).number(selector), cx.code.label());
+                for (number, arm) in arms.iter().enumerate() {
+                    let is_chosen = cx.code.test(selector, Eq, number);
+                    let next = cx.code.skip_if(!is_chosen);
+                    self.block(cx, arm);
+                    cx.code.jump(end);
+                    cx.code.mark(next);
+                }
+                cx.code.mark(end);
+            }
+            Step::Loop { site, enter, again, body, iterations } => {
+                let enters = Evaluator::new(cx, Some(*site)).predicate(enter);
+                let (end, top) = (cx.code.skip_if(!enters), cx.code.label());
+                cx.code.mark(top);
+                self.block(cx, body);
+                if iterations.is_none() {
+                    let first = cx.code.is_first(!self.barriers.is_alone);
+                    cx.watch.poll_in_loop(&mut cx.code, *site, first, body.iter().any(Step::is_barrier));
+                }
+                let repeats = Evaluator::new(cx, Some(*site)).predicate(again);
+                cx.code.jump_if(repeats, top);
+                cx.code.mark(end);
+            }
+            Step::Decide { site, selector, decisions, repeats } => self.in_first_thread(cx, |cx| {
+                let selector = Evaluator::new(cx, Some(*site)).number(selector);
+                if *repeats {
+                    cx.watch.poll_in_node(&mut cx.code, *site);
+                }
+                self.set_conditions(&mut cx.code, selector, decisions);
+            }),
+        }
+    }
+
+    /// Does `work` in the first thread of the blocks that are still running.
+    fn in_first_thread(&self, cx: &mut Context, work: impl FnOnce(&mut Context)) {
+        let first = cx.code.is_first(!self.barriers.is_alone);
+        let done = cx.code.skip_if(!first);
+        work(cx);
+        cx.code.mark(done);
+    }
+
+    /// One thread must run this.
+    fn set_conditions(&self, code: &mut Code, selector: Reg, decisions: &[Decision]) {
+        for decision in decisions {
+            let value = decision.when.map_or(selector, |number| {
+                let is_equal = code.test(selector, Eq, number);
+                code.compute(op!(selp.b32), (1, 0, is_equal))
+            });
+            if self.host_decides {
+                let condition = failure::signal(code, offset_of!(Signals, condition));
+                code.emit(op!(st.global.b32), (condition, value));
+                continue;
+            }
+            let arguments = [code.argument(Argument::Condition(decision.condition)), value].map(|value| {
+                let argument = code.declare(Variable::scalar(Space::Param, value.ty()));
+                code.emit(op!(st.param.{value.ty()}), (Operand::address(argument, 0), value));
+                argument.into()
+            });
+            code.emit(op!(call), (support::SET_CONDITION, Operand::List(arguments.into())));
+        }
+    }
+
+    /// What a kernel does in place of its work after a failure: it makes its conditions false.
+    fn skipped(&self, cx: &mut Context) {
+        let (Some(skip), code) = (cx.watch.skip, &mut cx.code) else { return };
+        code.mark(skip);
+        let mut decisions = Vec::new();
+        walk(&cx.program.steps, &mut |step| {
+            if let Step::Decide { decisions: own, .. } = step {
+                decisions.extend(own.iter().copied());
+            }
+        });
+        if !decisions.is_empty() {
+            let first = code.is_first(cx.program.blocks > 1);
+            code.emit_if(!first, op!(exit), ());
+            let none = code.copy(Type::B32, -1);
+            self.set_conditions(code, none, &decisions);
+        }
+        code.emit(op!(exit), ());
+    }
+}
+
+fn assign_uniform(cx: &mut Context, assign: &Assign) {
+    let mut terms = Evaluator::new(cx, Some(assign.site));
+    if assign.index.can_fail() {
+        terms.value(&assign.index);
+    }
+    let (value, target) = (terms.value(&assign.value), cx.storage.uniform(&mut cx.code, assign.slot));
+    cx.code.assign_all(&target, &value);
+}
+
+/// Sets the registers of each slot from one row of its column.
+fn pick(cx: &mut Context, row: &Term, columns: &[(Slot, Vec<Entry>)]) {
+    let (row, slots) = (Evaluator::new(cx, None).number(row), cx.storage.slots);
+    let argument = |entry: &Entry| match entry {
+        Entry::Address(view, _) => Argument::Address(view.slot, view.reach.start * slots.size(view.slot)),
+        Entry::Constant(term) => Argument::Value(term.clone()),
+    };
+    for (slot, entries) in columns {
+        let value = cx.code.indexed_argument(entries.iter().map(argument).collect(), row);
+        cx.storage.bind(*slot, value);
+    }
+}

@@ -1,0 +1,156 @@
+//! Checking a kernel's barriers against the final owners of its elements.
+//!
+//! The steps are run on sets of *open* accesses: those that no barrier has closed yet. A loop's body runs twice, so that
+//! each iteration meets the one before, and a branch leaves open whatever any arm does.
+
+use std::collections::{HashMap, HashSet};
+
+use crate::graph::{Access, Call, Reference};
+use crate::plan::{Home, Program, Replication, Scope, Slots, Step, TiledPass, walk};
+use crate::term::Slot;
+
+/// Which thread makes an access to each value.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Owner {
+    /// Any thread might, and so might several.
+    Anyone,
+    /// The first thread of the first block, or of the last once only that one is left.
+    First(bool),
+    /// Value `start + stride * i` belongs to element `i`, which `Dealing` gives to one thread.
+    Element { start: u64, stride: u64, dealing: Dealing },
+}
+
+/// All that decides which thread gets element `i` of a pass.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Dealing {
+    width: u64,
+    /// How many runs of neighbouring elements a block has before the next block's.
+    runs: u64,
+    first_block: u64,
+    is_mirrored: bool,
+}
+
+#[derive(Clone, Default)]
+struct Open {
+    accesses: HashSet<(Access, Owner)>,
+    /// The targets of the reductions that have not landed.
+    pending: Vec<Slot>,
+    is_last_block: bool,
+}
+
+struct Checker<'a> {
+    slots: &'a Slots,
+    /// Each buffer that exchanges names, with the lower of its pair. Either name may mean either buffer.
+    aliases: HashMap<Slot, Slot>,
+    /// The one way in which each held slot has been dealt out.
+    held: HashMap<Slot, Owner>,
+}
+
+pub(super) fn check(program: &Program, slots: &Slots) -> Result<(), String> {
+    let mut checker = Checker { slots, aliases: HashMap::new(), held: HashMap::new() };
+    walk(&program.steps, &mut |step| {
+        if let Step::Rename([a, b]) = *step {
+            checker.aliases.insert(a.max(b), a.min(b));
+        }
+    });
+    checker.block(&program.steps, &mut Open::default())
+}
+
+fn owner(pass: &TiledPass, Reference { view, footprint, .. }: &Reference) -> Owner {
+    let tiling = pass.tiling;
+    let dealing = Dealing {
+        width: tiling.width,
+        runs: tiling.runs(),
+        first_block: tiling.first_block,
+        is_mirrored: tiling.is_mirrored,
+    };
+    let has_one_thread = footprint.is_exclusive() && pass.team() == 1 && pass.replication == Replication::Once;
+    match view.start.unchecked().as_word().zip(footprint.stride()).filter(|_| has_one_thread) {
+        Some((start, stride)) => Owner::Element { start, stride, dealing },
+        None => Owner::Anyone,
+    }
+}
+
+impl Checker<'_> {
+    fn block(&mut self, steps: &[Step], open: &mut Open) -> Result<(), String> {
+        for step in steps {
+            self.touch(step, open)?;
+            match step {
+                Step::Barrier(barrier) => {
+                    // Across blocks, only a barrier that publishes makes a write visible.
+                    open.accesses.retain(|(it, _)| it.writes && !barrier.publishes && barrier.scope != Scope::Block);
+                    open.pending.clear();
+                    open.is_last_block |= barrier.scope == Scope::LastBlock;
+                }
+                Step::Branch { arms, .. } => {
+                    let before = open.clone();
+                    for arm in arms {
+                        let mut inside = before.clone();
+                        self.block(arm, &mut inside)?;
+                        open.accesses.extend(inside.accesses);
+                    }
+                }
+                Step::Loop { body, .. } => {
+                    let mut inside = open.clone();
+                    for _ in 0..2 {
+                        self.block(body, &mut inside)?;
+                        self.touch(step, &mut inside)?;
+                    }
+                    open.accesses.extend(inside.accesses);
+                }
+                _ => {}
+            }
+        }
+        if open.pending.is_empty() { Ok(()) } else { Err("a reduction never lands".to_owned()) }
+    }
+
+    /// Checks and opens the accesses of the step itself.
+    fn touch(&mut self, step: &Step, open: &mut Open) -> Result<(), String> {
+        let fault =
+            |text: &str| Err(format!("{} {text}", step.site().map_or("a step".to_owned(), |site| site.to_string())));
+        let is_by_first = match step {
+            Step::Assign(assign) => self.slots.home(assign.slot) != Home::Uniform,
+            step => matches!(step, Step::Decide { .. }),
+        };
+        let (by, mut reads) = (if is_by_first { Owner::First(open.is_last_block) } else { Owner::Anyone }, Vec::new());
+        step.terms().into_iter().for_each(|term| term.accesses(&mut reads));
+        let mut own: Vec<_> = reads.into_iter().map(|read| (read, by)).collect();
+        match step {
+            Step::Assign(assign) => own.push((assign.target(), by)),
+            Step::Pass(pass) => {
+                // What every block repeats goes to the block's own copy, which a barrier of the pass's own follows.
+                let references = pass
+                    .calls
+                    .iter()
+                    .flat_map(Call::references)
+                    .filter(|it| !pass.is_in_every_block() || !pass.outputs().contains(&it.view));
+                own.extend(references.map(|it| (it.access(), owner(pass, it))));
+            }
+            _ => {}
+        }
+
+        if own.iter().any(|(access, _)| open.pending.contains(&access.resource))
+            || !open.pending.is_empty() && !step.blocks().is_empty()
+        {
+            return fault("comes before the barrier at which a reduction lands");
+        }
+        open.pending.extend(step.pass().into_iter().flat_map(|pass| pass.reductions()).map(|(.., target)| target));
+        for &(Access { resource, .. }, owner) in own.iter().filter(|it| self.slots.home(it.0.resource) == Home::Held) {
+            if owner == Owner::Anyone || *self.held.entry(resource).or_insert(owner) != owner {
+                return fault("uses a held element in another thread than the one that has it");
+            }
+        }
+        own.retain(|(access, _)| !self.slots.home(access.resource).is_in_registers());
+        for (access, _) in &mut own {
+            access.resource = self.aliases.get(&access.resource).copied().unwrap_or(access.resource);
+        }
+        let crosses = |(a, first): &(Access, Owner), (b, second): &(Access, Owner)| {
+            a.conflicts_with(b) && (first != second || *first == Owner::Anyone)
+        };
+        if own.iter().any(|access| open.accesses.iter().any(|earlier| crosses(earlier, access))) {
+            return fault("needs a barrier before it");
+        }
+        open.accesses.extend(own);
+        Ok(())
+    }
+}

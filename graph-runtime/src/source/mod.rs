@@ -1,0 +1,243 @@
+//! A graph as it was written, before it is checked.
+//!
+//! Each block numbers its own inputs, so a block can be nested or reused as it is, and rebinding a buffer changes
+//! only the outermost table.
+
+mod payload;
+
+use std::hash::{Hash, Hasher};
+use std::panic::Location;
+use std::sync::Arc;
+
+use graph_device::abi::Kernel;
+
+use crate::Event;
+use crate::driver::Recording;
+use crate::memory::Memory;
+use crate::param::Initial;
+use graph_compiler::graph::LaunchShape;
+use graph_compiler::term::{Slot, Term};
+pub use payload::Foreign;
+pub(crate) use payload::{CaptureClosure, HostClosure, Payload};
+
+/// Memory or a param. Two are equal if they are the same one.
+#[derive(Clone)]
+pub(crate) enum Input {
+    Memory(Arc<Memory>),
+    Param(Arc<Initial>),
+}
+
+impl Input {
+    pub fn identity(&self) -> usize {
+        match self {
+            Self::Memory(memory) => Arc::as_ptr(memory).addr(),
+            Self::Param(initial) => Arc::as_ptr(initial).addr(),
+        }
+    }
+}
+
+impl PartialEq for Input {
+    fn eq(&self, other: &Self) -> bool {
+        self.identity() == other.identity()
+    }
+}
+
+impl Eq for Input {}
+
+impl Hash for Input {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.identity().hash(state);
+    }
+}
+
+/// An input with what the graph knows of it.
+#[derive(Clone)]
+pub(crate) struct Bound {
+    pub input: Input,
+    pub label: Option<&'static str>,
+    /// Whether it is a temporary of this graph.
+    pub declared: bool,
+}
+
+impl Bound {
+    pub fn new(input: Input) -> Self {
+        Self { input, label: None, declared: false }
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Block {
+    pub statements: Vec<Statement>,
+    pub edges: Vec<(usize, usize)>,
+    pub bulk: Bulk,
+}
+
+/// How much a block holds, with all the blocks and child graphs in it.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Bulk {
+    pub statements: usize,
+    pub depth: usize,
+}
+
+impl Bulk {
+    pub fn enclose(&mut self, inner: Self) {
+        *self = Self { statements: self.statements + inner.statements, depth: self.depth.max(inner.depth + 1) };
+    }
+
+    /// The limit that it is past.
+    pub fn excess(self) -> Option<&'static str> {
+        match self {
+            Self { depth: 65.., .. } => Some("blocks nest more than 64 deep"),
+            Self { statements: 1_000_001.., .. } => Some("the graph has more than 1,000,000 statements"),
+            _ => None,
+        }
+    }
+}
+
+/// A block inside another, with the outer number of each of its inputs.
+pub(crate) struct Nested {
+    pub block: Arc<Block>,
+    pub slots: Vec<Slot>,
+}
+
+pub(crate) struct Statement {
+    pub name: Option<Arc<str>>,
+    pub location: &'static Location<'static>,
+    pub kind: Kind,
+}
+
+pub(crate) enum Kind {
+    Call {
+        kernel: &'static Kernel,
+        arguments: Vec<Argument>,
+        sizing: Sizing,
+    },
+    Assign {
+        target: Span,
+        value: Term,
+    },
+    Copy {
+        from: Span,
+        to: Span,
+    },
+    Fill {
+        to: Span,
+        value: Term,
+    },
+    Swap(Span, Span),
+    Send(Slot, Term),
+    Empty,
+    Alloc(Slot),
+    Scalar(Slot, Term),
+    Free(Slot),
+    /// Runs the arm that `selector` numbers, or none.
+    Branch {
+        keyword: &'static str,
+        selector: Term,
+        arms: Vec<Nested>,
+    },
+    While {
+        condition: Term,
+        body: Nested,
+        tests_first: bool,
+    },
+    Repeat {
+        counter: Slot,
+        start: Term,
+        end: Term,
+        is_inclusive: bool,
+        body: Nested,
+    },
+    Break,
+    Child(Nested),
+    /// Statements of this graph that count as one.
+    Group(Nested),
+    Host(HostClosure, Vec<(Span, bool)>),
+    Record(Event),
+    Wait(Event),
+    Capture(CaptureClosure, Vec<(Span, bool)>),
+    Recorded(Recording),
+    Foreign {
+        kernel: Foreign,
+        shape: LaunchShape,
+        arguments: Vec<(Argument, bool)>,
+    },
+}
+
+impl Kind {
+    /// The kernel's name, or the statement's keyword.
+    pub fn action(&self) -> &'static str {
+        match self {
+            Self::Call { kernel, .. } => kernel.name,
+            Self::Assign { .. } => "=",
+            Self::Copy { .. } => "copy",
+            Self::Fill { .. } => "fill",
+            Self::Swap(..) => "swap",
+            Self::Send(..) => "send",
+            Self::Empty => "empty",
+            Self::Alloc(_) => "alloc",
+            Self::Scalar(..) => "scalar",
+            Self::Free(_) => "free",
+            Self::Branch { keyword, .. } => keyword,
+            Self::While { .. } => "while",
+            Self::Repeat { .. } => "repeat",
+            Self::Break => "break",
+            Self::Child(_) => "graph",
+            Self::Group(_) => "for",
+            Self::Host(..) => "host",
+            Self::Record(_) => "record",
+            Self::Wait(_) => "wait",
+            Self::Capture(..) | Self::Recorded(_) => "capture",
+            Self::Foreign { .. } => "foreign",
+        }
+    }
+}
+
+/// Where a call gets its size from.
+pub(crate) enum Sizing {
+    /// The extent is the length of the element arguments.
+    Inferred,
+    Extent(Term),
+    Launch(LaunchShape),
+}
+
+pub(crate) enum Argument<I = Slot> {
+    Value(Term<I>),
+    Span(Span<I>),
+    Rows(Span<I>, Term<I>),
+}
+
+/// The types of a call's arguments match its parameters, so each of these finds what it asks for.
+impl Argument {
+    pub fn value(&self) -> &Term {
+        if let Self::Value(term) = self { term } else { unreachable!("the argument is a value") }
+    }
+
+    pub fn span(&self) -> &Span {
+        if let Self::Span(span) = self { span } else { unreachable!("the argument is a view") }
+    }
+
+    pub fn rows(&self) -> (&Span, &Term) {
+        if let Self::Rows(span, width) = self { (span, width) } else { unreachable!("the argument has rows") }
+    }
+}
+
+impl<I> From<Term<I>> for Argument<I> {
+    fn from(term: Term<I>) -> Self {
+        Self::Value(term)
+    }
+}
+
+impl<I> From<Span<I>> for Argument<I> {
+    fn from(span: Span<I>) -> Self {
+        Self::Span(span)
+    }
+}
+
+/// A view, with bounds that nothing has checked yet.
+pub(crate) struct Span<I = Slot> {
+    pub input: I,
+    pub start: Term<I>,
+    pub end: Option<Term<I>>,
+    pub label: Option<&'static str>,
+}
