@@ -51,18 +51,9 @@ impl Family {
             let survey = |at: usize| survey::places(self.compiled[at].name, || drop(self.on_host(case, &contents)));
             hazardous.into_iter().flat_map(survey).map(Place::from).collect::<Vec<_>>()
         });
-        // All that run PTX must agree on the bits of NaNs too.
-        let mut first_ptx: Option<(String, Vec<Vec<u8>>)> = None;
         for setup in setups {
             let problem = match (self.run(case, &contents, setup)?, &wanted) {
-                (Outcome::Values(got), Outcome::Values(wanted)) => {
-                    let is_host = !setup.device.is_gpu();
-                    let from_host = difference(case, &got, wanted, is_host).map(|it| format!("from the host, {it}"));
-                    from_host.or_else(|| {
-                        let (name, first) = (!is_host).then(|| first_ptx.get_or_insert((title(setup), got.clone())))?;
-                        difference(case, &got, first, true).map(|it| format!("from {name}, {it}"))
-                    })
-                }
+                (Outcome::Values(got), Outcome::Values(wanted)) => difference(case, &got, wanted),
                 (Outcome::Panic(site, place), Outcome::Panic(wanted_site, wanted_place))
                     if site == *wanted_site && (place == *wanted_place || places.contains(&place)) =>
                 {

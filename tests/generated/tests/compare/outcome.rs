@@ -45,8 +45,11 @@ impl fmt::Display for Outcome {
     }
 }
 
-/// The first value in which `got` differs from `wanted`, and how many do. Two NaNs differ only if `is_exact`.
-pub fn difference(case: &Case, got: &[Vec<u8>], wanted: &[Vec<u8>], is_exact: bool) -> Option<String> {
+/// The first value in which `got` differs from `wanted`, and how many do.
+///
+/// All NaNs count as one value. Their bits depend on what the driver's compiler makes of each kernel: it exchanges the
+/// operands of an `f64` sum, and turns a comparison and a choice into a minimum.
+pub fn difference(case: &Case, got: &[Vec<u8>], wanted: &[Vec<u8>]) -> Option<String> {
     let mut differences = Vec::new();
     for (number, (got, wanted)) in got.iter().zip(wanted).enumerate().filter(|(_, (got, wanted))| got != wanted) {
         let (fields, mut rest) = (case.buffers[number].element.fields(), [&got[..], wanted]);
@@ -54,14 +57,13 @@ pub fn difference(case: &Case, got: &[Vec<u8>], wanted: &[Vec<u8>], is_exact: bo
             let [Some(got), Some(wanted)] = rest.each_mut().map(|rest| take(rest, field.bits as usize / 8)) else {
                 break;
             };
-            if got != wanted && (is_exact || !field.is_nan(got) || !field.is_nan(wanted)) {
-                differences.push((number, at / fields.len(), field.is_nan(got) && field.is_nan(wanted), got, wanted));
+            if got != wanted && !(field.is_nan(got) && field.is_nan(wanted)) {
+                differences.push((number, at / fields.len(), got, wanted));
             }
         }
     }
-    let (buffer, at, is_nan, got, wanted) = *differences.iter().min_by_key(|it| it.2)?;
-    let kind = if is_nan { "NaNs" } else { "values" };
-    Some(format!("{} {kind} differ: element {at} of buffer {buffer} has {got:#x} for {wanted:#x}", differences.len()))
+    let ((buffer, at, got, wanted), count) = (differences.first()?, differences.len());
+    Some(format!("{count} values differ from the host's: element {at} of buffer {buffer} has {got:#x} for {wanted:#x}"))
 }
 
 /// Takes a number of this `size` from the front.
