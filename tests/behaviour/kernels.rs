@@ -245,16 +245,19 @@ fn an_unsafe_kernel_has_its_own_shape_and_shared_memory() {
     });
 }
 
-/// The driver's compiler gets `neg.s16` and `abs.s16` wrong for the least value, so no kernel may have them.
+/// Only a real GPU shows the driver's faults, so this also looks for the instructions that have them.
 #[test]
-fn the_least_short_is_its_own_negation() {
+fn short_integers_keep_their_values() {
     each(|it| {
-        let (x, mut out) = (it.device.upload(&[i16::MIN, -5, 7])?, it.device.zeros::<[i64; 3]>(3)?);
-        let graph = cuda_graph! { negate_shorts(&x, &mut out); }?;
+        let (x, small) = (it.device.upload(&[i16::MIN, -5, 7])?, it.device.upload(&[3_i8, -9, 100])?);
+        let (bytes, mut out) = (it.device.upload(&[-3_i8])?, it.device.zeros::<[i64; 6]>(3)?);
+        let graph = cuda_graph! { shorts(&x, &small, &bytes, &mut out); }?;
         it.run(&graph)?;
-        assert_eq!(out.to_vec()?, [[-32_768, -32_768, 0], [5, 5, 0], [-7, 7, 1]]);
+        assert_eq!(out.to_vec()?, [[-32_768, -32_768, 0, 3, 2, 0], [5, 5, 0, -1, 2, 0], [-7, 7, 1, 107, 4, 1]]);
         let ptx = graph.ptx(it.device.abilities(), it.schedule)?.concat();
-        assert!(!ptx.contains("neg.s16") && !ptx.contains("abs.s16"), "{ptx}");
+        for faulty in ["neg.s16", "abs.s16", "min.u16", "mov.b32 {", "ld.param.s8"] {
+            assert!(!ptx.contains(faulty), "{faulty} is in\n{ptx}");
+        }
         Ok(())
     });
 }

@@ -11,7 +11,10 @@ fn a_warp_meets_again_after_recursion() {
     each(|it| {
         let x: Vec<_> = (1..=256_u32).map(|at| at.wrapping_mul(0x9E37_79B9).rotate_left(23)).collect();
         let (on_device, mut y) = (it.device.upload(&x)?, it.device.zeros::<u32>(256)?);
-        it.run(&cuda_graph! { recurse_then_sum(&on_device, &mut y); }?)?;
+        let graph = cuda_graph! { recurse_then_sum(&on_device, &mut y); }?;
+        it.run(&graph)?;
+        // Only a real GPU would show that the wait is missing.
+        assert_mentions(&graph.ptx(it.device.abilities(), it.schedule)?.concat(), &["activemask", "bar.warp.sync"]);
         let sums = x.iter().map(|&x| (0..32).map(|rank| branching(scattered(x, rank))).sum::<u32>());
         assert_eq!(y.to_vec()?, sums.collect::<Vec<_>>());
         Ok(())

@@ -118,7 +118,10 @@ impl KernelBody {
             None => &predicated().body,
         };
         let memory = |parameter| memory.iter().find(|it| it.0 == parameter).map_or(Memory::Global, |it| it.1);
-        let code = rewrite::name_address_spaces(code, &self.pointers, memory);
+        let mut code = rewrite::name_address_spaces(code, &self.pointers, memory);
+        if !self.callees.recursive.is_empty() {
+            code = rewrite::reconverge_after_calls(&code);
+        }
         Rewritten {
             code: if known.is_empty() { code } else { rewrite::narrow(&code, known) },
             route: routed.map(|it| it.1),

@@ -72,7 +72,7 @@ impl Library {
             Item::Function(function) => {
                 rename(&mut function.name, number);
                 drop_noise(&mut function.body.statements);
-                function.body = ptx_ir::rewrite::widen_negations(&function.body);
+                function.body = ptx_ir::rewrite::spell_out_short_integers(&function.body);
             }
         }
         Ok((item, named))

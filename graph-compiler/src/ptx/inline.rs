@@ -262,7 +262,11 @@ impl Inliner {
     pub fn items(&self, allowance: u64) -> impl Iterator<Item = Item> {
         self.items.values().map(move |item| match &**item {
             Item::Function(it) => {
-                Item::Function(support::link(it, self.recursive.contains(&it.name).then_some(allowance)))
+                let mut linked = support::link(it, self.recursive.contains(&it.name).then_some(allowance));
+                if !self.recursive.is_empty() {
+                    linked.body = ptx_ir::rewrite::reconverge_after_calls(&linked.body);
+                }
+                Item::Function(linked)
             }
             variable => variable.clone(),
         })

@@ -78,9 +78,6 @@ pub(super) fn panic(body: &mut Body, marker: Instruction) {
 
 /// A function of a kernel crate as it goes into a module. If it is recursive, it fails once the stack has grown by
 /// `allowance` bytes since the entry.
-///
-/// That check has a second job. ptxas takes a warp to be converged after a call unless the callee can exit, and so omits
-/// the wait before a shuffle or a barrier. But threads that return from different depths of a recursion are not.
 pub(super) fn link(function: &Function, allowance: Option<u64>) -> Function {
     let mut body = function.body.emptied();
     if let Some(allowance) = allowance {

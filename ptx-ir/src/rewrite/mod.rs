@@ -5,15 +5,17 @@
 mod address_spaces;
 mod if_conversion;
 mod narrowing;
+mod reconvergence;
 mod routes;
+mod short_integers;
 mod unrolling;
-mod widening;
 
 pub use address_spaces::{Memory, name_address_spaces};
 pub use if_conversion::{Predicated, if_convert};
 pub use narrowing::narrow;
+pub use reconvergence::reconverge_after_calls;
+pub use short_integers::spell_out_short_integers;
 pub use unrolling::unroll;
-pub use widening::widen_negations;
 
 use crate::analysis::Interval;
 use crate::{Instruction, Opcode, Port, Reg};

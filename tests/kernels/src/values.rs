@@ -85,9 +85,24 @@ pub fn tell(i: Index, x: &f64) {
     graph_device::println!("x[{}] is {x:?}, %s", i.get());
 }
 
+#[inline(never)]
+fn is_below(a: u16, b: i8) -> bool {
+    a < b as u16
+}
+
+/// Each result comes from an instruction on 16 bits that ptxas compiles wrongly unless it is spelled out.
 #[kernel]
-pub fn negate_shorts(x: &i16, out: &mut [i64; 3]) {
-    *out = [x.wrapping_neg().into(), x.wrapping_abs().into(), (x.wrapping_neg() < *x).into()];
+pub fn shorts(x: &i16, small: &i8, bytes: &[i8], out: &mut [i64; 6]) {
+    let saturated = (*x as u8).saturating_add(*small as u8);
+    let extended = if *x < 0 { bytes[0] as u32 } else { *x as u32 * 40_503 };
+    *out = [
+        x.wrapping_neg().into(),
+        x.wrapping_abs().into(),
+        (x.wrapping_neg() < *x).into(),
+        if saturated == 255 { -1 } else { saturated.into() },
+        ((extended >> 16) as u16 % 13).into(),
+        is_below(*x as u16, *small).into(),
+    ];
 }
 
 /// glam adds the products from left to right on a GPU, and in pairs on a host that has SIMD.
