@@ -119,7 +119,9 @@ impl Operation {
             Opcode::Cvt | Opcode::Set => self.types().next(),
             Opcode::Clz | Opcode::Popc | Opcode::Bfind | Opcode::Dp2a | Opcode::Dp4a => Some(Type::U32),
             Opcode::Mbarrier => None,
-            _ if self.has(Modifier::Wide) => self.ty().map(|ty| ty.resized(2 * ty.bits())),
+            _ if self.has(Modifier::Wide) => {
+                self.ty().filter(|ty| matches!(ty.bits(), 16 | 32)).map(|ty| ty.resized(2 * ty.bits()))
+            }
             _ => self.ty(),
         }
     }

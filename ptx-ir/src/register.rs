@@ -30,6 +30,11 @@ impl Class {
         [Type::Pred, Type::B8, Type::B16, Type::B32, Type::B64, Type::B128][self as usize]
     }
 
+    /// Whether a `mov` can give its registers a constant.
+    pub(crate) const fn takes_constants(self) -> bool {
+        !matches!(self, Self::B8 | Self::B128)
+    }
+
     /// How the names of its registers start.
     pub(crate) const fn prefix(self) -> &'static str {
         ["%p", "%rb", "%rs", "%r", "%rd", "%rq"][self as usize]

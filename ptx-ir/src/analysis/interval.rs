@@ -72,6 +72,7 @@ impl Interval {
         match *operand {
             Operand::Register(it) if it.bits() >= ty.bits() => register(it),
             Operand::Not(it) => Self::new(1 - register(it).high, 1 - register(it).low),
+            Operand::Integer(value) if ty == Type::Pred => Self::exactly(value != 0),
             Operand::Integer(value) if !ty.is_float() => Self::exactly(value),
             Operand::F32(bits) if ty.bits() == 32 => Self::exactly(bits),
             Operand::F64(bits) if ty.bits() == 64 => Self::exactly(bits),
@@ -89,8 +90,9 @@ impl Interval {
             Some((Self::of_operand(instruction.operands.get(at)?, ty, &register), ty))
         };
         let result = (instruction.effects() == Effects::NONE).then(|| compute(instruction, source)).flatten();
-        match result.filter(|it| it.span() < Self::ANY.span()).unwrap_or(Self::ANY) {
-            _ if target.bits() > 64 => Self::ANY,
+        let is_useful = |it: &Self| it.high.checked_sub(it.low).is_some_and(|span| span < Self::ANY.span());
+        match result.filter(is_useful).unwrap_or(Self::ANY) {
+            _ if target.bits().max(ty.bits()) > 64 => Self::ANY,
             // A load or a conversion extends its result to the register.
             result if target.bits() > ty.bits() && !ty.is_float() => result.viewed_as(ty),
             _ if target.bits() > ty.bits() => Self::ANY,

@@ -3,6 +3,8 @@
 //! The analysis ignores control flow: a register is a parameter's pointer only if every write of it makes it one. So
 //! its answers stay true for the same body after any rewrite that keeps its registers.
 
+use std::collections::{HashMap, HashSet};
+
 use crate::{Body, Effects, Instruction, Modifier, Opcode, Operand, Port, Reg, RegisterMap};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -19,17 +21,18 @@ enum Origin {
 pub struct Pointers {
     origins: RegisterMap<Option<Origin>>,
     /// The parameters whose pointer has uses other than traced accesses.
-    escaped: Vec<usize>,
-    /// Those of them for which no access can be traced: a pointer that has been through memory comes back as a number.
-    lost: Vec<usize>,
+    escaped: HashSet<usize>,
+    /// Those of them for which no access can be traced. A pointer that has been through memory or a call comes back as a
+    /// number, so its distance from the original would pass for a pointer.
+    lost: HashSet<usize>,
 }
 
 impl Pointers {
     /// Traces the ports for which `is_pointer` holds.
     pub fn of(body: &Body, is_pointer: impl Fn(Port) -> bool) -> Self {
-        let mut pointers = Self { origins: origins(body, &is_pointer), escaped: Vec::new(), lost: Vec::new() };
+        let mut pointers = Self { origins: origins(body, &is_pointer), escaped: HashSet::new(), lost: HashSet::new() };
         let is_understood = body.instructions().all(|it| it.opcode() != Opcode::Unknown);
-        let (mut escaped, mut lost) = (Vec::new(), Vec::new());
+        let (mut escaped, mut lost, stored) = (HashSet::new(), HashSet::new(), stored(body));
         for instruction in body.instructions() {
             let stays_traced = instruction.result().is_some_and(|result| pointers.parameter(result).is_some());
             let (addresses, values): (Vec<_>, _) =
@@ -38,11 +41,10 @@ impl Pointers {
                 operands.into_iter().flat_map(Operand::registers).filter_map(|it| pointers.parameter(it)).collect()
             };
             match instruction.port().filter(|it| instruction.opcode() == Opcode::In && is_pointer(it.1)) {
-                Some((_, port)) if !is_understood => lost.push(port.parameter),
-                Some((_, port)) => escaped.extend((!stays_traced).then_some(port.parameter)),
-                None if instruction.effects().any_of(Effects::STORES) && !is_argument(instruction) => {
-                    lost.extend(among(values))
+                Some((register, port)) if !is_understood || stored.contains(&register) => {
+                    _ = lost.insert(port.parameter)
                 }
+                Some((_, port)) => escaped.extend((!stays_traced).then_some(port.parameter)),
                 // Even a comparison counts, since an address in shared memory may be zero.
                 None if !stays_traced => escaped.extend(among(values)),
                 None => {}
@@ -71,8 +73,23 @@ impl Pointers {
     }
 }
 
-fn is_argument(instruction: &Instruction) -> bool {
-    instruction.operation.space() == Some(crate::Space::Param)
+/// The registers whose values may reach memory or a callee, as they are or through any computation but a comparison.
+fn stored(body: &Body) -> HashSet<Reg> {
+    let (mut inputs, mut unvisited) = (HashMap::<Reg, Vec<Reg>>::new(), Vec::new());
+    for instruction in body.instructions().filter(|it| it.opcode() != Opcode::Setp) {
+        let values = instruction.sources().iter().filter(|it| !matches!(it, Operand::Address(..)));
+        let values = || values.clone().flat_map(Operand::registers);
+        if instruction.effects().any_of(Effects::STORES) {
+            unvisited.extend(values());
+        }
+        instruction.writes().for_each(|register| inputs.entry(register).or_default().extend(values()));
+    }
+    let mut stored = HashSet::new();
+    while let Some(register) = unvisited.pop() {
+        stored.insert(register);
+        unvisited.extend(inputs.remove(&register).into_iter().flatten());
+    }
+    stored
 }
 
 pub(crate) fn is_generic_access(instruction: &Instruction) -> bool {

@@ -1,6 +1,6 @@
 //! The call graph below a body: how much stack it needs, and which functions can call themselves.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use petgraph::algo::tarjan_scc;
 use petgraph::graphmap::DiGraphMap;
@@ -35,7 +35,8 @@ impl Stack {
         let in_code = in_code.filter_map(|leaf| if let Operand::Symbol(symbol) = leaf { Some(symbol) } else { None });
         let in_data = items.iter().flat_map(|item| if let Item::Variable(it) = item { &it.values[..] } else { &[] });
         let in_data = in_data.filter_map(|it| if let Datum::Address { symbol, .. } = it { Some(symbol) } else { None });
-        let pointed_to: Vec<usize> = in_code.chain(in_data).filter_map(|symbol| numbers.get(symbol).copied()).collect();
+        let pointed_to: BTreeSet<usize> =
+            in_code.chain(in_data).filter_map(|symbol| numbers.get(symbol).copied()).collect();
 
         let (mut graph, mut is_static) = (DiGraphMap::<usize, ()>::new(), true);
         for (body, caller) in bodies().zip(0..) {
@@ -43,14 +44,19 @@ impl Stack {
             for call in body.instructions() {
                 match (call.callee(), call.operands.last()) {
                     (Some(Operand::Symbol(callee)), _) => graph.extend(numbers.get(callee).map(|&it| (caller, it))),
-                    (Some(_), Some(Operand::Prototype(prototype))) => {
-                        let signature = (prototype.results.len(), prototype.parameters.len());
-                        let fits =
-                            |&&at: &&usize| (functions[at].results.len(), functions[at].parameters.len()) == signature;
+                    (Some(_), last) => {
+                        let fits = |&&at: &&usize| match last {
+                            Some(Operand::Prototype(it)) => {
+                                (functions[at].results.len(), functions[at].parameters.len())
+                                    == (it.results.len(), it.parameters.len())
+                            }
+                            // Inline PTX may name a table of functions instead.
+                            _ => true,
+                        };
                         graph.extend(pointed_to.iter().filter(fits).map(|&callee| (caller, callee)));
                         is_static = false;
                     }
-                    _ => {}
+                    (None, _) => {}
                 }
             }
         }

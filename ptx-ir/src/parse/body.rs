@@ -7,7 +7,7 @@ use super::lex::Tokens;
 use super::{ParseError, Result, declarator, lanes, literal, separated, ty, until, variable_type};
 use crate::{Body, Class, Guard, Instruction, Operand, Operation, Prototype, Reg, Special, Statement};
 
-/// The most registers in one declaration, and the most nested blocks.
+/// The most registers of one class, and the most nested blocks.
 const MOST_REGISTERS: u64 = 1 << 24;
 const DEEPEST: usize = 256;
 
@@ -96,6 +96,10 @@ impl<'a> Scopes<'a> {
                 let (line, guard) = (tokens.line, tokens.eat("@").then(|| self.guard(tokens)).transpose()?);
                 let word = tokens.name()?;
                 if guard.is_none() && tokens.eat(":") {
+                    // LLVM may copy inline PTX, whose labels then need a scope of their own.
+                    if self.scopes[self.current].names.contains_key(word) {
+                        return Err(ParseError { line, message: format!("`{word}` is defined twice in one scope") });
+                    }
                     return self.labelled(word, tokens);
                 }
                 let operands = until(tokens, ";", |tokens| self.operand(tokens))?;
@@ -112,7 +116,13 @@ impl<'a> Scopes<'a> {
         let declare = |tokens: &mut Tokens<'a>| {
             let name = tokens.name()?;
             if lanes.is_none() && tokens.eat("<") {
-                let count = literal::count(tokens)?.min(MOST_REGISTERS) as u32;
+                let count = literal::count(tokens)?;
+                if count + u64::from(self.body.registers.count(Class::of(ty))) > MOST_REGISTERS {
+                    return Err(
+                        tokens.error(format!("a function can have at most {MOST_REGISTERS} registers of one width"))
+                    );
+                }
+                let count = count as u32;
                 let first = self.body.registers.add(Class::of(ty), count);
                 self.scopes[self.current].ranges.push((name, first, count));
                 return tokens.expect(">");
@@ -154,17 +164,23 @@ impl<'a> Scopes<'a> {
 
     fn operand(&mut self, tokens: &mut Tokens<'a>) -> Result<Operand> {
         if tokens.eat("[") {
-            let address = Operand::address(self.leaf(tokens)?, literal::offset(tokens)?);
+            let address = Operand::address(self.part(tokens)?, literal::offset(tokens)?);
             return tokens.expect("]").map(|()| address);
         }
         if tokens.eat("{") {
-            return until(tokens, "}", |tokens| self.leaf(tokens)).map(Operand::Vector);
+            return until(tokens, "}", |tokens| self.part(tokens)).map(Operand::Vector);
         }
         if tokens.eat("(") {
-            return until(tokens, ")", |tokens| self.leaf(tokens)).map(Operand::List);
+            return until(tokens, ")", |tokens| self.part(tokens)).map(Operand::List);
         }
         let first = self.leaf(tokens)?;
         Ok(if tokens.eat("|") { Operand::Pair(Box::new([first, self.leaf(tokens)?])) } else { first })
+    }
+
+    /// An operand inside another, which cannot be a vector register.
+    fn part(&mut self, tokens: &mut Tokens<'a>) -> Result<Operand> {
+        let start = tokens.clone();
+        Some(self.leaf(tokens)?).filter(|it| it.parts().is_empty()).ok_or_else(|| start.unexpected("a scalar"))
     }
 
     fn leaf(&mut self, tokens: &mut Tokens<'a>) -> Result<Operand> {
@@ -174,14 +190,21 @@ impl<'a> Scopes<'a> {
         if let Some(number) = literal::number(tokens)? {
             return Ok(number);
         }
-        let name = tokens.name()?;
+        let (line, name) = (tokens.line, tokens.name()?);
         let built_in = || if name == "_" { Some(Operand::Sink) } else { Special::named(name).map(Operand::from) };
         // A label in an outer scope may yet be hidden by a later one in this.
         let known = self.meaning(self.current, name).filter(|it| !matches!(it, Operand::Label(_)));
-        Ok(known.or_else(built_in).unwrap_or_else(|| {
-            self.unresolved.push((self.body.statements.len(), self.current));
-            name.into()
-        }))
+        if let Some(operand) = known.or_else(built_in) {
+            return Ok(operand);
+        }
+        // Registers get new names, so one that was kept as a symbol would mean another when it is printed.
+        let is_numbered = |class: &Class| name.strip_prefix(class.prefix()).is_some_and(|it| it.parse::<u32>().is_ok());
+        let selects = name.split_once('.').is_some_and(|(whole, _)| self.meaning(self.current, whole).is_some());
+        if selects || Class::ALL.iter().any(is_numbered) {
+            return Err(ParseError { line, message: format!("`{name}` is not a declared register, or a lane of one") });
+        }
+        self.unresolved.push((self.body.statements.len(), self.current));
+        Ok(name.into())
     }
 
     fn outwards(&self, scope: usize) -> impl Iterator<Item = &Scope<'a>> {

@@ -6,6 +6,9 @@ use super::lex::{Tokens, is_name_byte};
 use super::{ParseError, item};
 use crate::Item;
 
+/// How the directives start that continue a function's header, such as `.maxntid`. Any other starts an item.
+const HEADER_DIRECTIVES: [&str; 6] = [".noreturn", ".max", ".min", ".req", ".explicitcluster", ".blocksareclusters"];
+
 /// The items of a module that LLVM printed, numbered in the order of its text.
 ///
 /// This rests on LLVM's layout: an item starts with a directive in the first column, and a function ends with a brace
@@ -21,7 +24,7 @@ impl<'a> Index<'a> {
     /// Looks at each line of `text` once.
     pub fn new(text: &'a str) -> Self {
         let mut index = Self { items: Vec::new(), names: HashMap::new(), bodies: HashMap::new() };
-        let (mut start, mut end, mut depth, mut in_asm) = ((0, 1), 0, 0, false);
+        let (mut start, mut end, mut depth, mut in_asm) = ((0, 1), 0, 0_u32, false);
         for (line, number) in text.split_inclusive('\n').zip(1..) {
             let at = end;
             end += line.len();
@@ -39,11 +42,13 @@ impl<'a> Index<'a> {
                 _ if in_asm => {}
                 b'{' => depth += 1,
                 b'}' => {
-                    depth -= 1;
-                    index.add(&text[start.0..end], start.1);
+                    depth = depth.saturating_sub(1);
+                    if depth == 0 {
+                        index.add(&text[start.0..end], start.1);
+                    }
                 }
                 b'.' | b';' if depth == 0 => {
-                    if line.starts_with('.') && !line.starts_with(".noreturn") {
+                    if !HEADER_DIRECTIVES.iter().any(|word| line.starts_with(word)) && line.starts_with('.') {
                         start = (at, number);
                     }
                     let item = &text[start.0..end];

@@ -69,7 +69,11 @@ impl<'a> Tokens<'a> {
 
     pub fn unexpected(&self, wanted: &str) -> ParseError {
         let found = if self.next.is_empty() { "the end".to_owned() } else { format!("`{}`", self.next) };
-        ParseError { line: self.line, message: format!("expected {wanted}, and found {found}") }
+        self.error(format!("expected {wanted}, and found {found}"))
+    }
+
+    pub fn error(&self, message: String) -> ParseError {
+        ParseError { line: self.line, message }
     }
 
     fn advance(&mut self, len: usize) -> &'a str {
@@ -107,6 +111,7 @@ fn word_len(bytes: &[u8]) -> usize {
         len += match bytes[len..] {
             [b':', b':', ..] => 2,
             [b'.', ..] if bytes[0] != b'.' => 1,
+            [b'e' | b'E', b'+' | b'-', ..] if bytes[..len].iter().all(|it| matches!(it, b'0'..=b'9' | b'.')) => 2,
             [byte, ..] if is_name_byte(byte) => 1,
             _ => return len,
         }

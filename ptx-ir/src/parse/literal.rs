@@ -12,7 +12,9 @@ fn literal(token: &str) -> Option<Operand> {
         [b'0', b'd' | b'D', ..] => u64::from_str_radix(&token[2..], 16).ok().map(Operand::F64),
         [b'0', b'x' | b'X', ..] => integer(&token[2..], 16),
         [b'0', b'b' | b'B', ..] => integer(&token[2..], 2),
-        [b'0'..=b'9', ..] if token.contains(['.', 'e']) => token.parse().ok().map(|it: f64| Operand::F64(it.to_bits())),
+        [b'0'..=b'9', ..] if token.contains(['.', 'e', 'E']) => {
+            token.parse().ok().map(|it: f64| Operand::F64(it.to_bits()))
+        }
         [b'0', ..] => integer(token, 8),
         [b'1'..=b'9', ..] => integer(token, 10),
         _ => None,

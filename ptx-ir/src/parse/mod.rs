@@ -160,7 +160,7 @@ fn global(tokens: &mut Tokens, linkage: Linkage) -> Result<Global> {
     let ty = variable_type(tokens)?;
     let (name, mut variable) = declarator(tokens, ty)?;
     let values = match tokens.eat("=") {
-        true if tokens.eat("{") => until(tokens, "}", datum)?,
+        true if variable.len.is_some() && tokens.eat("{") => until(tokens, "}", datum)?,
         true => vec![datum(tokens)?],
         false => Vec::new(),
     };
@@ -171,7 +171,9 @@ fn global(tokens: &mut Tokens, linkage: Linkage) -> Result<Global> {
 fn datum(tokens: &mut Tokens) -> Result<Datum> {
     match literal::number(tokens)? {
         Some(Operand::Integer(mask)) if tokens.eat("(") => {
-            let address = address_datum(tokens, Some(mask.trailing_zeros() / 8))?;
+            let byte = (0..8).find(|byte| mask == 0xFF << (8 * byte));
+            let byte = byte.ok_or_else(|| tokens.error(format!("{mask:#X} is not the mask of one byte")))?;
+            let address = address_datum(tokens, Some(byte))?;
             tokens.expect(")").map(|()| address)
         }
         Some(number) => Ok(Datum::Number(number)),

@@ -13,7 +13,7 @@
 
 use std::collections::HashSet;
 
-use crate::analysis::{Exit, Flow};
+use crate::analysis::{Block, Exit, Flow};
 use crate::{Body, Class, Effects, Guard, Instruction, Opcode, Reg, RegisterMap, Type, op};
 
 /// Both sides of each branch will run, so the body has to be short.
@@ -35,7 +35,8 @@ pub struct Predicated {
 pub fn if_convert(body: &Body) -> Option<Predicated> {
     let is_plain = |it: &Instruction| it.guard.is_none() && !it.effects().any_of(Effects::STORES);
     let flow = Flow::of(body)
-        .filter(|it| it.is_harmless() && it.hot_length() <= LONGEST && it.hot_instructions().all(is_plain))?;
+        .filter(|it| it.is_harmless() && it.hot_length() <= LONGEST && it.hot_instructions().all(is_plain))
+        .filter(|it| !it.blocks.iter().any(inherits_carry))?;
 
     let mut flat = body.emptied();
     let [active, broken, edge] = [(); 3].map(|()| flat.register(Type::Pred));
@@ -57,7 +58,10 @@ pub fn if_convert(body: &Body) -> Option<Predicated> {
             };
             let is_guarded = overwrites || instruction.effects().any_of(Effects::LOADS) || is_slow(instruction);
             // Otherwise the register would be live from the start of the kernel.
-            first.into_iter().filter(|_| is_guarded).for_each(|register| flat.assign(register, 0));
+            first
+                .into_iter()
+                .filter(|it| is_guarded && it.class.takes_constants())
+                .for_each(|register| flat.assign(register, 0));
             flat.push(instruction.clone().when(is_guarded.then_some(blocks[at].into())));
         }
         let mut enter = |successor: usize, condition: Option<Guard>| {
@@ -78,6 +82,12 @@ pub fn if_convert(body: &Body) -> Option<Predicated> {
         }
     }
     Some(Predicated { body: flat, active, broken })
+}
+
+/// Whether it reads a carry flag that another block set. A block between the two would overwrite that without running.
+fn inherits_carry(block: &Block) -> bool {
+    let first = block.instructions().find(|it| it.effects().any_of(Effects::CARRIES));
+    first.is_some_and(|it| matches!(it.opcode(), Opcode::Addc | Opcode::Subc | Opcode::Madc))
 }
 
 /// Whether it is a call in disguise, which LLVM has put behind a branch for that reason.

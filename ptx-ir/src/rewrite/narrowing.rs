@@ -81,8 +81,11 @@ impl<'a> Binary<'a> {
 
     /// The low half of the operand at `position`.
     fn low(&self, position: usize, body: &mut Body) -> Operand {
-        let operand = &self.instruction.operands[position];
-        operand.register().map_or(operand.clone(), |register| body.resize(register, 32).into())
+        match self.instruction.operands[position] {
+            Operand::Register(register) => body.resize(register, 32).into(),
+            Operand::F64(bits) => bits.into(),
+            ref constant => constant.clone(),
+        }
     }
 
     fn by_constant(&self, body: &mut Body) -> Option<()> {

@@ -27,7 +27,15 @@ const LONGEST_LOOP: usize = 1000;
 pub fn unroll(body: &Body, known: &Known) -> Option<Body> {
     let flow = Flow::of(body)?;
     let (loops, body) = (flow.loops()?, Body { labels: 0, ..body.emptied() });
-    let mut writer = Writer { flow: &flow, loops: &loops, known, body, wanted: HashMap::new(), decided: Vec::new() };
+    let mut writer = Writer {
+        flow: &flow,
+        loops: &loops,
+        known,
+        body,
+        wanted: HashMap::new(),
+        decided: Vec::new(),
+        kept: HashSet::new(),
+    };
     writer.arrive(0, &Values::default());
     writer.blocks(&flow.reverse_postorder(), None);
     Some(writer.body)
@@ -73,6 +81,9 @@ struct Writer<'a> {
     wanted: HashMap<usize, (Label, Values)>,
     /// Each branch that was left out, as its block and where it would have gone.
     decided: Vec<(usize, usize)>,
+    /// The headers of the loops that could not be unrolled. To try one again in each iteration of the loops around it
+    /// would take time exponential in its depth.
+    kept: HashSet<usize>,
 }
 
 impl Writer<'_> {
@@ -93,6 +104,9 @@ impl Writer<'_> {
 
     fn unrolled_loop(&mut self, order: &[usize]) {
         let header = order[0];
+        if self.kept.contains(&header) {
+            return self.kept_loop(order);
+        }
         let is_exit = |(from, to): &(usize, usize)| {
             order.contains(from) && !order.contains(to) && !self.flow.blocks[*to].ends_thread()
         };
@@ -107,13 +121,14 @@ impl Writer<'_> {
                 self.body.statements.splice(start.., before.0);
                 self.wanted = before.1;
                 self.decided.truncate(before.2);
+                self.kept.insert(header);
                 return self.kept_loop(order);
             }
         }
     }
 
     fn kept_loop(&mut self, order: &[usize]) {
-        let (top, values) = self.wanted.get_mut(&order[0]).expect("the loop is entered");
+        let Some((top, values)) = self.wanted.get_mut(&order[0]) else { return };
         let instructions = order.iter().flat_map(|&block| self.flow.blocks[block].instructions());
         instructions.flat_map(Instruction::writes).for_each(|register| _ = values.0.remove(&register));
         let top = *top;
@@ -136,7 +151,8 @@ impl Writer<'_> {
             };
             values.run(instruction, self.known);
             let can_fold = instruction.effects() == Effects::NONE || instruction.opcode() == Opcode::In;
-            let target = instruction.result().filter(|it| can_fold && !matches!(it.class, Class::Pred | Class::B8));
+            let target =
+                instruction.result().filter(|it| can_fold && it.class != Class::Pred && it.class.takes_constants());
             match target.and_then(|target| Some((target, values.get(target).value(target.ty())?))) {
                 Some((target, value)) => self.body.assign(target, value),
                 None => self.body.push(instruction.clone()),
