@@ -93,7 +93,7 @@ impl Format {
     /// The quiet NaN of another format with the sign of this one, and as much of its payload as fits.
     pub fn carry_nan(self, bits: u64, to: Self) -> u64 {
         let payload = bits << (64 - self.fraction) >> (64 - to.fraction);
-        u64::from(bits & self.sign() != 0) * to.sign() | to.infinity() | 1 << (to.fraction - 1) | payload
+        (u64::from(bits & self.sign() != 0) * to.sign()) | to.infinity() | 1 << (to.fraction - 1) | payload
     }
 
     #[inline(always)]
@@ -125,7 +125,7 @@ impl Format {
         let magnitude = (((exponent - self.least_exponent()) as u64) << self.fraction).saturating_add(units as u64);
         let away = if is_negative { Rounding::Down } else { Rounding::Up };
         let overflows = value.is_infinite() || rounding == Rounding::Nearest || rounding == away;
-        u64::from(is_negative) * self.sign() | magnitude.min(self.infinity() - u64::from(!overflows))
+        (u64::from(is_negative) * self.sign()) | magnitude.min(self.infinity() - u64::from(!overflows))
     }
 }
 

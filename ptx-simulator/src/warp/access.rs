@@ -1,61 +1,16 @@
 //! Loads, stores and atomics.
 
-use super::call::Stack;
+use super::spaces::Spaces;
 use super::{Flow, Path, Registers, Turn};
-use crate::Allocation;
 use crate::code::{
     Access, Address, Base, Lanes, Register, Row, Source, Strength, Update, each, first, for_each, select,
 };
-use crate::memory::{Bytes, Memory, Space, Window};
+use crate::memory::{Space, Window};
 use crate::race::{Checker, Use};
 use crate::report::{Checked, Kind, fault};
 
 /// How many atomic reads a warp remembers, to tell a polling loop from one that makes progress.
 const POLLS: usize = 64;
-
-/// The memory that a path can reach.
-pub(super) struct Spaces<'a> {
-    global: &'a mut Memory,
-    shared: &'a mut Allocation,
-    local: (&'a mut Stack, u32),
-    arguments: &'a mut [u8],
-}
-
-impl Spaces<'_> {
-    /// The window that holds `size` bytes at `address` of a space, or at a generic one.
-    #[inline(always)]
-    pub fn find(&mut self, named: Option<Space>, address: u64, size: u64, lane: usize) -> Checked<Window<'_>> {
-        let generic = Space::of_generic(address);
-        let space = match (named, Space::of(address)) {
-            (None, _) => generic,
-            (Some(Space::Parameter), Some(Space::Local)) => Space::Local,
-            (Some(named), _) if generic != Space::Global => {
-                let detail = format!("a generic address of {generic} memory is used as a {named} one");
-                return fault(Kind::WrongSpace, lane, detail);
-            }
-            (Some(named), _) => named,
-        };
-        let window = match space {
-            Space::Global => self.global.near(address),
-            Space::Shared => Some(self.shared.window(space)),
-            Space::Local => Some(self.local.0.window(self.local.1)),
-            Space::Parameter => {
-                let (start, len) = (space.start(), self.arguments.len() as u64);
-                Some(Window { space, start, len, stride: 0, bytes: Bytes::Own(self.arguments), shadow: None })
-            }
-        };
-        let shift = if named.is_none() { space.window() } else { 0 };
-        match (window.map(|it| Window { start: it.start + shift, ..it }), Space::of(address - shift)) {
-            (Some(window), _) if window.holds(address, size) => Ok(window),
-            (_, Some(actual)) if actual != space => {
-                let used = named.map_or("generic".to_owned(), |space| space.to_string());
-                fault(Kind::WrongSpace, lane, format!("the {actual} address {address:#x} is used as a {used} one"))
-            }
-            (Some(window), _) => fault(Kind::OutOfBounds, lane, window.miss(address, size)),
-            (None, _) => fault(Kind::OutOfBounds, lane, format!("{address:#x} is in no allocation")),
-        }
-    }
-}
 
 /// The lanes of an access that fall in one window.
 struct Group<'a, 'w> {
@@ -78,7 +33,7 @@ impl Access {
     }
 }
 
-impl<'k> Turn<'_, 'k> {
+impl Turn<'_, '_> {
     /// Puts the address of each lane in `addresses`.
     #[inline(always)]
     fn locate(&self, path: Path, address: &Address, addresses: &mut Row) -> Checked {

@@ -1,4 +1,4 @@
-//! What the real driver of some abilities refuses.
+//! What the real driver of some abilities refuses. These rules check the planner's, and so do not share them.
 
 use cudarc::driver::sys::CUresult;
 
@@ -59,7 +59,9 @@ fn broken_rule(abilities: Abilities, graph: &Graph, node: &Node) -> Option<&'sta
         Work::Host(_) | Work::Record(_) | Work::Wait(_) | Work::Alloc(_) | Work::Free(_) if is_nested => {
             "a conditional body cannot hold host, event or memory nodes"
         }
-        Work::Launch(launch) if launch.cooperative && is_nested && !abilities.has_cooperative_bodies() => {
+        Work::Launch(launch)
+            if launch.cooperative && is_nested && (abilities.driver < (12, 6) || abilities.uses_mps) =>
+        {
             "a cooperative kernel in a conditional body needs the driver of CUDA 12.6, and no MPS"
         }
         Work::Memcpy { bytes: 0, .. } | Work::Memset { count: 0, .. } => "a copy or a fill cannot be empty",
