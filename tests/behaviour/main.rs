@@ -14,6 +14,7 @@ mod faults;
 mod inference;
 mod inspection;
 mod kernels;
+mod language;
 mod lifetimes;
 mod machines;
 mod memory;

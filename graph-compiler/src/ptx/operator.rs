@@ -4,7 +4,8 @@
 
 use ptx_ir::{Comparison as Test, Modifier, Opcode, Reg, Type as Ptx, op};
 
-use super::code::Code;
+use super::code::{Code, Value, word_type};
+use crate::abi::word;
 use crate::term::{Binary, Comparison, Type, Unary};
 
 /// The PTX type that `ty` is computed in: at least 32 bits wide.
@@ -18,7 +19,7 @@ pub(super) fn arithmetic(ty: Type) -> Ptx {
     }
 }
 
-/// Any but a function.
+/// Any but a function or a part.
 pub(super) fn unary(code: &mut Code, operator: Unary, from: Type, to: Type, value: Reg) -> Reg {
     let ty = arithmetic(from);
     let operation = match (operator, from) {
@@ -28,7 +29,7 @@ pub(super) fn unary(code: &mut Code, operator: Unary, from: Type, to: Type, valu
         (Unary::Negate, _) => op!(neg.{ty}),
         (Unary::Abs, _) => op!(abs.{ty}),
         (Unary::Sqrt, _) => op!(sqrt.rn.{ty}),
-        (Unary::Function(_), _) => unreachable!("a function is inlined"),
+        (Unary::Function(_) | Unary::Part(_), _) => unreachable!("these are not one instruction"),
     };
     code.compute(operation, value)
 }
@@ -56,7 +57,7 @@ fn cast(code: &mut Code, from: Type, to: Type, value: Reg) -> Reg {
     result
 }
 
-/// Any but a function or a check. An integer divisor is not zero.
+/// Any but a function, a check or a join. An integer divisor is not zero.
 pub(super) fn binary(code: &mut Code, operator: Binary, of: Type, [left, mut right]: [Reg; 2]) -> Reg {
     let (ty, untyped) = (arithmetic(of), left.ty());
     // An explicit rounding mode keeps the driver from contracting a product and a sum.
@@ -82,7 +83,7 @@ pub(super) fn binary(code: &mut Code, operator: Binary, of: Type, [left, mut rig
         Binary::And => op!(and.{untyped}),
         Binary::Or => op!(or.{untyped}),
         Binary::Xor => op!(xor.{untyped}),
-        Binary::Function(_) | Binary::Check(..) => unreachable!("these need their statement"),
+        Binary::Function(_) | Binary::Check(..) | Binary::Join => unreachable!("these need their statement"),
     };
     code.compute(operation, (left, right))
 }
@@ -107,4 +108,33 @@ pub(super) fn compare(code: &mut Code, comparison: Comparison, of: Type, operand
         Comparison::AtMost => Test::Le,
     };
     code.compute(op!(setp.{test}.{ty}), operands)
+}
+
+/// The value of `size` bytes that starts at `offset`, when `values`, each with its size, are laid end to end.
+pub(super) fn bytes(code: &mut Code, values: &[(Value, u64)], offset: u64, size: u64) -> Value {
+    let (mut sources, mut end) = (Vec::new(), 0);
+    for (value, size) in values {
+        for &register in value {
+            sources.push((register, end..end + word(*size)));
+            end += word(*size);
+        }
+    }
+    let width = word(size);
+    let gather = |start: u64| {
+        let mut gathered = None;
+        for (register, held) in sources.iter().filter(|(_, held)| held.start < start + width && start < held.end) {
+            if *held == (start..start + width) {
+                return *register;
+            }
+            let (from, to) = (held.start.max(start), held.end.min(start + width));
+            let wide = code.resize(*register, 64);
+            // Three shifts drop the bytes above the wanted ones, drop those below, and put the rest in place.
+            let top = code.compute(op!(shl.b64), (wide, 64 - 8 * (to - held.start)));
+            let bottom = code.compute(op!(shr.u64), (top, 64 - 8 * (to - from)));
+            let placed = code.compute(op!(shl.b64), (bottom, 8 * (from - start)));
+            gathered = Some(gathered.map_or(placed, |earlier: Reg| code.compute(op!(or.b64), (earlier, placed))));
+        }
+        code.resize(gathered.expect("a part lies within its whole"), word_type(width).bits())
+    };
+    (offset..offset + size).step_by(width as usize).map(gather).collect()
 }

@@ -103,6 +103,8 @@ impl<'c, 'a> Evaluator<'c, 'a> {
                 return self.element(*slot, index).load(&mut self.cx.code, term.ty.size() as u64);
             }
             Form::Select(condition, then, otherwise) => return self.select(condition, [then, otherwise]),
+            Form::Unary(Unary::Part(offset), whole) => return self.bytes(&[whole], *offset as u64, term.ty),
+            Form::Binary(Binary::Join, left, right) => return self.bytes(&[left, right], 0, term.ty),
             Form::Unary(operator, operand) => match (*operator, self.number(operand)) {
                 (Unary::Function(function), value) => self.apply(function, &[value]),
                 (operator, value) => operator::unary(&mut self.cx.code, operator, operand.ty, term.ty, value),
@@ -113,6 +115,11 @@ impl<'c, 'a> Evaluator<'c, 'a> {
             }
         };
         smallvec![self.cx.code.resize(result, word_type(term.ty.size() as u64).bits())]
+    }
+
+    fn bytes(&mut self, terms: &[&Term], offset: u64, ty: Type) -> Value {
+        let values: Vec<_> = terms.iter().map(|term| (self.value(term), term.ty.size() as u64)).collect();
+        operator::bytes(&mut self.cx.code, &values, offset, ty.size() as u64)
     }
 
     fn binary(&mut self, operator: Binary, of: Type, operands: [Reg; 2]) -> Reg {

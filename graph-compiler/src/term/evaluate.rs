@@ -18,6 +18,8 @@ impl Term {
             Form::Param(slot) => return Ok(inputs.param(*slot)),
             Form::Load(slot, index) => return Ok(inputs.load(*slot, index.word(inputs)?, self.ty.size())),
             Form::Select(condition, a, b) => return if condition.word(inputs)? != 0 { a } else { b }.evaluate(inputs),
+            Form::Unary(Unary::Part(offset), a) => return Ok(a.evaluate(inputs)?.part(*offset, self.ty.size())),
+            Form::Binary(Binary::Join, a, b) => return Ok(a.evaluate(inputs)?.join(&b.evaluate(inputs)?)),
             Form::Unary(operator, a) => unary(*operator, a.ty, self.ty, a.word(inputs)?),
             Form::Binary(operator, a, b) => binary(*operator, a.ty, a.word(inputs)?, b.word(inputs)?)?,
         };
@@ -36,6 +38,7 @@ pub(super) fn unary(operator: Unary, from: Type, to: Type, word: u64) -> u64 {
     match (operator, from) {
         (Unary::Cast, _) => cast(from, to, word),
         (Unary::Function(function), _) => function.evaluate(&[word]),
+        (Unary::Part(_), _) => unreachable!("a part is taken of bytes, not of a word"),
         (Unary::Not, Type::Bool) => word ^ 1,
         (Unary::Not, _) => !word,
         (Unary::Negate, Type::Float { size }) => word ^ 1 << (8 * size - 1),
@@ -98,7 +101,9 @@ fn integer_binary(operator: Binary, ty: Type, a: i128, b: i128) -> Result<i128, 
         Binary::Xor => a ^ b,
         Binary::ShiftLeft => a << shift,
         Binary::ShiftRight => a >> shift,
-        Binary::Function(_) | Binary::Compare(_) | Binary::Check(..) => unreachable!("these serve all types at once"),
+        Binary::Function(_) | Binary::Compare(_) | Binary::Check(..) | Binary::Join => {
+            unreachable!("these serve all types at once")
+        }
     })
 }
 

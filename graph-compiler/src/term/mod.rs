@@ -50,6 +50,8 @@ pub enum Unary {
     Function(Function),
     /// Rust's `as`, to the type of the term.
     Cast,
+    /// The bytes of the operand from this offset on, as the type of the term: a field, or an element of an array.
+    Part(usize),
 }
 
 /// Integer arithmetic wraps, and a shift's amount is taken modulo the width.
@@ -69,6 +71,8 @@ pub enum Binary {
     ShiftRight,
     Function(Function),
     Compare(Comparison),
+    /// The bytes of the left operand, then those of the right.
+    Join,
     /// The left operand, if the comparison holds. Otherwise the rule is broken.
     Check(Comparison, Rule),
 }
@@ -116,7 +120,28 @@ impl<I: Clone> Term<I> {
         if self.ty == ty { self } else { self.unary_to(Unary::Cast, ty) }
     }
 
+    /// The value of type `ty` that starts `offset` bytes into this one.
+    pub fn part(self, offset: usize, ty: Type) -> Self {
+        match &*self.form {
+            _ if self.ty == ty => self,
+            Form::Constant(bits) => Self::constant(ty, bits.part(offset, ty.size())),
+            Form::Unary(Unary::Part(outer), whole) => whole.clone().part(outer + offset, ty),
+            _ => Self::new(ty, Form::Unary(Unary::Part(offset), self)),
+        }
+    }
+
+    fn join(self, right: Self) -> Self {
+        let ty = Type::Opaque { size: self.ty.size() + right.ty.size() };
+        match (&*self.form, &*right.form) {
+            (Form::Constant(left), Form::Constant(right)) => Self::constant(ty, left.join(right)),
+            _ => Self::new(ty, Form::Binary(Binary::Join, self, right)),
+        }
+    }
+
     fn unary_to(self, operator: Unary, ty: Type) -> Self {
+        if let Unary::Part(offset) = operator {
+            return self.part(offset, ty);
+        }
         match self.as_word() {
             Some(word) => Self::integer(ty, evaluate::unary(operator, self.ty, ty, word)),
             None => Self::new(ty, Form::Unary(operator, self)),
@@ -124,6 +149,9 @@ impl<I: Clone> Term<I> {
     }
 
     pub fn binary(self, operator: Binary, right: Self) -> Self {
+        if operator == Binary::Join {
+            return self.join(right);
+        }
         let ty = if matches!(operator, Binary::Compare(_)) { Type::Bool } else { self.ty };
         let words = self.as_word().zip(right.as_word());
         match words.and_then(|(left, right)| evaluate::binary(operator, self.ty, left, right).ok()) {

@@ -44,6 +44,7 @@ impl Term {
                 format!("checked({} {} {})", part(a), symbol(*operator), part(b))
             }
             Form::Unary(Unary::Cast, a) | Form::Binary(Binary::Check(..), a, _) => part(a),
+            Form::Unary(Unary::Part(offset), a) => format!("{}.bytes[{offset}..{}]", part(a), offset + self.ty.size()),
             Form::Unary(Unary::Negate, a) => format!("-{}", part(a)),
             Form::Unary(Unary::Not, a) => format!("!{}", part(a)),
             Form::Unary(Unary::Abs, a) => format!("abs({})", whole(a)),
@@ -98,6 +99,7 @@ fn symbol(operator: Binary) -> &'static str {
         Binary::And => "&",
         Binary::Or => "|",
         Binary::Xor => "^",
+        Binary::Join => "++",
         Binary::ShiftLeft => "<<",
         Binary::ShiftRight => ">>",
         Binary::Compare(comparison) | Binary::Check(comparison, _) => match comparison {

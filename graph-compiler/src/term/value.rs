@@ -76,6 +76,14 @@ impl Bits {
         Self(SmallVec::from_buf_and_len(u128::from(word).to_le_bytes(), size))
     }
 
+    pub fn part(&self, offset: usize, size: usize) -> Self {
+        Self::new(&self[offset..offset + size])
+    }
+
+    pub fn join(&self, right: &Self) -> Self {
+        Self(self.iter().chain(right.iter()).copied().collect())
+    }
+
     /// The first 8 bytes, extended with zeros.
     pub fn word(&self) -> u64 {
         let of_few = || self.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte));

@@ -1,17 +1,20 @@
-//! `cuda_graph!`: parse, check, expand.
+//! `cuda_graph!`: parse, resolve, check, expand.
 //!
-//! Each of the first two stages reports all of its errors together. Expansion has no error path: types, argument
+//! Parsing reports all of its errors together, and so do the next two stages. Expansion has no error path: types, argument
 //! counts and mutability are left to rustc, on code that carries the user's spans.
 
 mod check;
 mod excerpt;
 mod expand;
 mod parse;
+mod resolve;
 mod syntax;
 #[cfg(test)]
 mod tests;
 
 use proc_macro2::TokenStream;
+
+use crate::report::Report;
 
 pub fn cuda_graph(tokens: TokenStream) -> TokenStream {
     let (graph, verdict) = analyze(tokens);
@@ -23,7 +26,9 @@ pub fn cuda_graph(tokens: TokenStream) -> TokenStream {
 fn analyze(tokens: TokenStream) -> (syntax::Block, syn::Result<()>) {
     match parse::parse(tokens) {
         Ok(mut graph) => {
-            let verdict = check::check(&mut graph);
+            let mut report = Report::default();
+            resolve::resolve(&mut graph, &mut report);
+            let verdict = check::check(&mut graph, report);
             (graph, verdict)
         }
         Err(errors) => (syntax::Block { items: Vec::new() }, Err(errors)),

@@ -1,7 +1,8 @@
 //! The language, as plain data.
 
 use proc_macro2::{Ident, Span};
-use syn::{BinOp, Expr, Pat, Path, Type, UnOp};
+use syn::visit::Visit;
+use syn::{BinOp, Expr, Member, Pat, Path, Type, UnOp};
 
 use super::excerpt::Excerpt;
 
@@ -64,7 +65,12 @@ pub enum Kind {
         variable: Ident,
         element: Option<Type>,
         value: Value,
+        /// The same `let` as plain Rust, which it becomes if host code needs its value. `scalar(..)` has none.
+        plain: Option<Box<Binding>>,
+        /// Set by the resolver: nothing writes it, so the host knows its value if it knows the first.
+        is_steady: bool,
     },
+    Let(Let),
     Free(Ident),
     Copy {
         source: Memory,
@@ -84,18 +90,52 @@ pub enum Kind {
     Wait(Expr),
     Child(Expr),
     If {
-        branches: Vec<(Value, Block)>,
+        branches: Vec<(Test, Block)>,
         otherwise: Option<Block>,
+        /// Set by the resolver: tokens show that the device decides it.
+        on_device: bool,
     },
     Match {
         selector: Value,
         arms: Vec<Arm>,
+        on_device: bool,
+    },
+    /// A `match` with Rust's own patterns.
+    HostMatch {
+        selector: Expr,
+        arms: Vec<HostArm>,
+        /// What is wrong with it if its selector is on the device.
+        objection: syn::Error,
     },
     Loop(Loop),
     Repeat(Counted, Block),
     Break,
+    Continue,
     /// A named `for`: one node that holds every iteration.
     For(For),
+}
+
+/// A `let` that adds no memory to the graph, other than to keep bounds.
+pub enum Let {
+    Host(Binding),
+    /// `let variable = &place;`, with or without a range.
+    Reference(Ident, Memory),
+    /// `let variable = start..end;`, whose bounds the device computes.
+    Range(Ident, Bounds),
+}
+
+/// Rust's `let pattern: ty = value;`.
+pub struct Binding {
+    pub pattern: Pat,
+    pub ty: Option<Type>,
+    pub value: Expr,
+}
+
+/// The condition of an `if`.
+pub enum Test {
+    Value(Value),
+    /// One with a `let` in it.
+    Host(Expr),
 }
 
 /// `while` or `do`.
@@ -113,6 +153,12 @@ pub struct Counted {
     pub start: Value,
     pub end: Value,
     pub inclusive: bool,
+    pub adaptors: Vec<Adaptor>,
+}
+
+pub enum Adaptor {
+    Rev,
+    StepBy(Value),
 }
 
 pub struct For {
@@ -123,6 +169,12 @@ pub struct For {
 
 pub struct Arm {
     pub patterns: Vec<Pattern>,
+    pub body: Block,
+}
+
+pub struct HostArm {
+    pub pattern: Pat,
+    pub guard: Option<Expr>,
     pub body: Block,
 }
 
@@ -149,14 +201,20 @@ pub struct Launch {
 pub enum Argument {
     Memory(Box<Memory>),
     Value(Value),
+    /// The variable of `let variable = &place;`, whose type tells memory from a value.
+    Reference(Value),
 }
 
 /// `&place` or `&mut place`, narrowed to a range and cut into rows.
 pub struct Memory {
     pub mutable: bool,
     pub place: Expr,
+    /// Set by the resolver: the index that `place` ends with, if the device computes it.
+    pub index: Option<Value>,
     pub range: Option<Bounds>,
     pub row_width: Option<Value>,
+    /// If it is a bare variable: what is wrong with it, unless a `let` has made that a reference.
+    pub objection: Option<syn::Error>,
     pub source: Excerpt,
 }
 
@@ -166,11 +224,16 @@ pub struct Bounds {
     pub inclusive: bool,
 }
 
-/// `place` or `place[index]`, on the left of an assignment.
-pub struct Target {
-    pub place: Expr,
-    pub index: Option<Value>,
-    pub source: Excerpt,
+/// The left of an assignment.
+pub enum Target {
+    /// A scalar, or every element of a buffer.
+    Whole(Expr),
+    Element {
+        buffer: Expr,
+        index: Value,
+        source: Excerpt,
+    },
+    Range(Box<Memory>),
 }
 
 /// A scalar expression.
@@ -183,8 +246,11 @@ pub enum Form {
     /// Literals and operators alone, which rustc types and evaluates.
     Constant(Expr),
     /// Rust that runs when the graph is built, and gives a plain value, a `Scalar`, a `Param` or an `Expr`.
-    Host(Expr),
-    Index(Expr, Value),
+    Host(Leaf),
+    Index(Leaf, Value),
+    /// `buffer[start..end]`, in an element-wise statement.
+    View(Memory),
+    Array(Vec<Value>),
     Unary(UnOp, Value),
     Binary(Value, BinOp, Value),
     Cast(Value, Type),
@@ -192,6 +258,64 @@ pub enum Form {
     Select(Value, Value, Value),
     /// A function of the language, such as `sqrt`, called as a method or as a function.
     Math(Ident, Vec<Value>),
+}
+
+pub struct Leaf {
+    pub expr: Expr,
+    /// Set by the resolver, if `expr` may be a part of a value that is on the device.
+    pub route: Option<Route>,
+}
+
+/// An expression's fields and indices, from the last inwards.
+pub enum Route {
+    Rust(Expr),
+    Field {
+        base: Box<Route>,
+        member: Member,
+        /// Whether `base` may be a handle. Finding out borrows all of it, which not every host struct allows.
+        opens: bool,
+        /// Whether `base` is surely a value of the device. Its field is then copied, so the struct can be packed.
+        copies: bool,
+    },
+    /// An index as it was written, and as a scalar expression if the device computes it.
+    Index(Box<Route>, Expr, Option<Value>),
+}
+
+impl Leaf {
+    pub fn new(expr: &Expr) -> Self {
+        Self { expr: expr.clone(), route: None }
+    }
+}
+
+impl Route {
+    /// The indices that the device computes.
+    pub fn indices(&self) -> Vec<&Value> {
+        match self {
+            Self::Rust(_) => Vec::new(),
+            Self::Field { base, .. } => base.indices(),
+            Self::Index(base, _, index) => base.indices().into_iter().chain(index).collect(),
+        }
+    }
+}
+
+impl Memory {
+    /// All of `place`.
+    pub fn whole(place: &Expr, mutable: bool, source: Excerpt) -> Self {
+        Self { mutable, place: place.clone(), index: None, range: None, row_width: None, objection: None, source }
+    }
+}
+
+impl Kind {
+    /// The blocks directly inside it.
+    pub fn blocks(&self) -> Vec<&Block> {
+        match self {
+            Self::If { branches, otherwise, .. } => branches.iter().map(|(_, body)| body).chain(otherwise).collect(),
+            Self::Match { arms, .. } => arms.iter().map(|arm| &arm.body).collect(),
+            Self::HostMatch { arms, .. } => arms.iter().map(|arm| &arm.body).collect(),
+            Self::Loop(Loop { body, .. }) | Self::Repeat(_, body) | Self::For(For { body, .. }) => vec![body],
+            _ => Vec::new(),
+        }
+    }
 }
 
 impl Value {
@@ -219,6 +343,31 @@ pub fn bare(mut expr: &Expr) -> &Expr {
         expr = inner;
     }
     expr
+}
+
+/// The variables that the patterns in some syntax bind.
+#[derive(Default)]
+pub struct Bound(Vec<Ident>);
+
+impl Bound {
+    pub fn by_pattern(pattern: &Pat) -> Vec<Ident> {
+        let mut bound = Self::default();
+        bound.visit_pat(pattern);
+        bound.0
+    }
+
+    pub fn within(expr: &Expr) -> Vec<Ident> {
+        let mut bound = Self::default();
+        bound.visit_expr(expr);
+        bound.0
+    }
+}
+
+impl Visit<'_> for Bound {
+    fn visit_pat_ident(&mut self, binding: &syn::PatIdent) {
+        self.0.push(binding.ident.clone());
+        syn::visit::visit_pat_ident(self, binding);
+    }
 }
 
 /// The identifier that is all of `expr`.

@@ -19,7 +19,7 @@ pub(super) struct Fragment {
     pub accesses: Vec<Access>,
     /// The statement behind each access.
     pub sites: Vec<Site>,
-    /// Whether it can `break` out of the loop around it.
+    /// Whether it can `break` or `continue` the loop around it.
     pub breaks: bool,
     /// Whether it has effects that its accesses do not show.
     pub opaque: bool,
@@ -44,6 +44,13 @@ impl Fragment {
         let number = self.vertices.len();
         self.vertices.push(Vertex::new(site, number.checked_sub(1).into_iter().collect(), action));
         number
+    }
+
+    /// Puts `action` before all of its vertices.
+    pub fn prepend(&mut self, site: Site, action: Action) {
+        let rest = std::mem::take(&mut self.vertices);
+        let first = self.push(site, action);
+        splice(&mut self.vertices, rest, vec![first], site);
     }
 
     pub fn read(&mut self, site: Site, term: &Term) {
@@ -73,6 +80,7 @@ impl Fragment {
 
 impl Lowering<'_> {
     pub(super) fn block(&mut self, block: &source::Block, nesting: Nesting) -> Fragment {
+        self.names.extend(block.unbuilt.iter().map(|&name| name.into()));
         let (sites, mut parts): (Vec<_>, Vec<_>) =
             block.statements.iter().map(|it| self.statement(it, nesting)).unzip();
         let statements: Vec<_> = (block.statements.iter().zip(&parts))
@@ -110,7 +118,7 @@ impl Lowering<'_> {
                 let part = whole.absorb(std::mem::take(&mut parts[at]));
                 exits.insert(at, splice(&mut vertices, part, after, sites[at]));
             }
-            match nesting.broke.filter(|_| number > 0) {
+            match nesting.exits.map(|exits| exits.skips).filter(|_| number > 0) {
                 None => whole.vertices = vertices,
                 Some(flag) => {
                     let selector = Term::scalar(Type::Bool, flag).cast(Type::U32);

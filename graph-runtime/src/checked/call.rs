@@ -48,17 +48,49 @@ impl Lowering<'_> {
             }
         };
         let mut arguments = arguments.iter();
-        let operands: Vec<_> =
+        let mut operands: Vec<_> =
             kernel.parameters.iter().map(|it| self.operand(it, &mut arguments, site, nesting)).collect();
         self.expect_origin(&operands, false, site);
-        match sizing {
+        let [before, after] = self.reduce_into_scalars(&mut operands, site);
+        let call = match sizing {
             Sizing::Inferred => self.call(work, operands, None, site),
             Sizing::Extent(len) => self.call(work, operands, Some(self.term(len, nesting)), site),
             Sizing::Launch(shape) => {
                 let shape = Some(self.launch_shape(shape, site, nesting));
                 self.finish_call(Call { site, work, extent: Extent::fixed(1), shape, checks: Vec::new(), operands })
             }
+        };
+        let call = call.vertices.into_iter().map(|vertex| vertex.action);
+        Fragment::chain(site, before.into_iter().chain(call).chain(after))
+    }
+
+    /// Gives each reduction into an element of a buffer a scalar instead. Returns what has to run before the call, and
+    /// the assignments of those scalars to their elements.
+    fn reduce_into_scalars(&mut self, operands: &mut [Operand], site: Site) -> [Vec<Action>; 2] {
+        let written: Vec<_> = operands.iter().filter_map(Operand::access).filter(|access| access.writes).collect();
+        let (mut before, mut after) = (Vec::new(), Vec::new());
+        for Reference { view, footprint, .. } in operands.iter_mut().filter_map(Operand::reference_mut) {
+            let info = self.slots[view.slot.0];
+            if !footprint.is_reduction() || info.len == 1 && view.as_fixed() == Some(0..1) {
+                continue;
+            }
+            if view.len.as_word() != Some(1) && !self.just_reported(site) {
+                let message =
+                    format!("a reduction needs a scalar or one element, and {} is a buffer", self.name(view.slot));
+                self.report(site, message, "reduce into a `Scalar`, or name the element: `&mut buffer[i]`");
+            }
+            let mut index = self.index(view.slot, view.start.clone());
+            if written.iter().any(|access| index.reads(access.resource)) {
+                let saved = self.scalar(index.ty, "argument");
+                let loaded = Term::scalar(index.ty, saved);
+                before.push(Action::Assign(Assign::scalar(site, saved, std::mem::replace(&mut index, loaded))));
+            }
+            let total = self.scalar(info.ty, "total");
+            let value = Term::scalar(info.ty, total);
+            after.push(Action::Assign(Assign { site, slot: view.slot, index, value, sends: false }));
+            *view = View::fixed(total, 0..1);
         }
+        [before, after]
     }
 
     pub(super) fn element(&mut self, span: &Span, writes: bool, site: Site, nesting: Nesting) -> Operand {
@@ -89,13 +121,7 @@ impl Lowering<'_> {
             }
             Role::Reduce(_) => (next().span(), Footprint::Reduction, true),
         };
-        let mut view = self.view(span, site, nesting);
-        if footprint.is_reduction() && (self.slots[view.slot.0].len != 1 || view.as_fixed() != Some(0..1)) {
-            let message = format!("a reduction needs a scalar, and {} is a buffer", self.name(view.slot));
-            self.report(site, message, "reduce into a scalar, then assign it: `buffer[i] = total;`");
-            view = View::fixed(view.slot, 0..1);
-        }
-        Operand::new(view, footprint, writes)
+        Operand::new(self.view(span, site, nesting), footprint, writes)
     }
 
     /// A call over the `stated` extent, or else over the common length of its element and row operands.

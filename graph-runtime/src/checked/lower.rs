@@ -46,7 +46,7 @@ fn lower(
         problems,
         outlines,
     };
-    let mut root = lowering.block(source, Nesting { slots: &slots, conditional: false, broke: None });
+    let mut root = lowering.block(source, Nesting { slots: &slots, conditional: false, exits: None });
     for (access, site) in root.accesses.iter().zip(&root.sites) {
         if inputs.get(access.resource.0).is_some_and(|bound| bound.declared) {
             let message = format!("{} is used outside the block that declares it", lowering.name(access.resource));
@@ -89,8 +89,17 @@ pub(super) struct Nesting<'a> {
     pub slots: &'a [Slot],
     /// Whether it is inside an `if`, a `match` or a loop.
     pub conditional: bool,
-    /// The flag that a `break` here sets.
-    pub broke: Option<Slot>,
+    /// Those of the innermost loop.
+    pub exits: Option<Exits>,
+}
+
+/// The flags by which the body of a loop is left early. They are one flag unless it has a `continue`.
+#[derive(Clone, Copy)]
+pub(super) struct Exits {
+    /// Skips the rest of this iteration.
+    pub skips: Slot,
+    /// Ends the loop.
+    pub broke: Slot,
 }
 
 impl Lowering<'_> {

@@ -1,7 +1,7 @@
 //! Lowering one statement, with the blocks inside it.
 
 use super::block::Fragment;
-use super::lower::{Lowering, Nesting};
+use super::lower::{Exits, Lowering, Nesting};
 use crate::source::{Kind, Nested, Payload, Statement};
 use graph_compiler::Site;
 use graph_compiler::graph::{Action, Assign, Call, EffectKind, Operand, Origin, Vertex, View, Work};
@@ -54,8 +54,8 @@ impl Lowering<'_> {
             Kind::Alloc(temporary) => self.alloc(slot(temporary), site),
             Kind::Free(temporary) => Fragment::chain(site, [Action::Free(slot(temporary))]),
             Kind::Empty => Fragment::chain(site, [Action::Empty]),
-            Kind::Group(body) => self.nested(body, nesting),
-            Kind::Child(child) => self.nested(child, Nesting { broke: None, ..nesting }),
+            Kind::Group(_, body) => self.nested(body, nesting),
+            Kind::Child(child) => self.nested(child, Nesting { exits: None, ..nesting }),
             Kind::Branch { selector, arms, .. } => self.branch(selector, arms, site, nesting),
             Kind::While { condition, body, tests_first } => {
                 self.while_loop(condition, body, *tests_first, site, nesting)
@@ -63,7 +63,7 @@ impl Lowering<'_> {
             Kind::Repeat { counter, start, end, is_inclusive, body } => {
                 self.repeat(slot(counter), ([start, end], *is_inclusive), body, site, nesting)
             }
-            Kind::Break => self.break_loop(site, nesting),
+            Kind::Break | Kind::Continue => self.leave(matches!(kind, Kind::Break), site, nesting),
             Kind::Host(closure, views) => {
                 self.lend(EffectKind::Host, Payload::Host(closure.clone()), views, site, nesting)
             }
@@ -126,7 +126,7 @@ impl Lowering<'_> {
         nesting: Nesting,
     ) -> Fragment {
         let again = self.condition(condition, site, nesting);
-        let (body, broke) = self.loop_body(body, nesting);
+        let (body, broke) = self.loop_body(body, site, nesting);
         let mut reads = Vec::new();
         again.accesses(&mut reads);
         let changes_condition = body.accesses.iter().any(|access| reads.iter().any(|read| read.conflicts_with(access)));
@@ -157,7 +157,7 @@ impl Lowering<'_> {
                 std::mem::replace(&mut end, Term::scalar(ty, saved)),
             )));
         }
-        let (mut body, broke) = self.loop_body(body, nesting);
+        let (mut body, broke) = self.loop_body(body, site, nesting);
         let count = Term::scalar(ty, counter);
         let next = Assign::scalar(site, counter, count.clone().binary(Binary::Add, Term::integer(ty, 1)));
         let everything = (0..body.vertices.len()).collect();
@@ -175,17 +175,30 @@ impl Lowering<'_> {
         fragment
     }
 
-    fn loop_body(&mut self, body: &Nested, nesting: Nesting) -> (Fragment, Slot) {
+    /// The body, which `breaks` only if it can end the loop, and the flag that it then sets.
+    fn loop_body(&mut self, body: &Nested, site: Site, nesting: Nesting) -> (Fragment, Slot) {
         let broke = self.scalar(Type::Bool, "broke");
-        (self.nested(body, Nesting { conditional: true, broke: Some(broke), ..nesting }), broke)
+        let continues = body.block.holds(|kind| matches!(kind, Kind::Continue));
+        let skips = if continues { self.scalar(Type::Bool, "skips") } else { broke };
+        let mut fragment =
+            self.nested(body, Nesting { conditional: true, exits: Some(Exits { skips, broke }), ..nesting });
+        if continues {
+            fragment.prepend(site, Action::Assign(Assign::scalar(site, skips, Term::truth(false))));
+            fragment.summarize(|slot| slot == skips);
+            fragment.breaks = body.block.holds(|kind| matches!(kind, Kind::Break));
+        }
+        (fragment, broke)
     }
 
-    fn break_loop(&mut self, site: Site, nesting: Nesting) -> Fragment {
-        let Some(flag) = nesting.broke else {
-            self.report(site, "this `break` is not inside a loop of its graph", "remove it");
+    /// `break` if it `ends_loop`, or else `continue`.
+    fn leave(&mut self, ends_loop: bool, site: Site, nesting: Nesting) -> Fragment {
+        let Some(Exits { skips, broke }) = nesting.exits else {
+            self.report(site, format!("this `{}` is not inside a loop of its graph", site.action()), "remove it");
             return Fragment::default();
         };
-        Fragment { breaks: true, ..self.assign(Assign::scalar(site, flag, Term::truth(true))) }
+        let flags = [skips].into_iter().chain((ends_loop && broke != skips).then_some(broke));
+        let set = |flag| Action::Assign(Assign::scalar(site, flag, Term::truth(true)));
+        Fragment { breaks: true, ..Fragment::chain(site, flags.map(set)) }
     }
 }
 

@@ -155,6 +155,25 @@ impl GraphBuilder {
         (self.add(Kind::Scalar(self.declare(&memory, None), self.term(&value.into_expr().term))), Scalar::new(memory))
     }
 
+    /// The value that `term` has here, for later statements of this block.
+    #[track_caller]
+    pub(crate) fn save(&mut self, term: &Term<Input>, label: &'static str) -> Term<Input> {
+        let memory = Memory::temporary(term.ty, 1);
+        self.add(Kind::Scalar(self.declare(&memory, Some(label)), self.term(term)));
+        Term::scalar(term.ty, Input::Memory(memory))
+    }
+
+    /// Notes the names of nodes that may have been left out.
+    pub(crate) fn allow_names(&mut self, names: &[&'static str]) {
+        self.block.unbuilt.extend(names);
+    }
+
+    #[track_caller]
+    pub(crate) fn report(&mut self, action: &'static str, message: impl Into<String>, help: impl Into<String>) {
+        let site = Site::new(None, action, Location::caller());
+        self.problems.push(Diagnostic { site, message: message.into(), help: help.into() });
+    }
+
     /// `free(temporary)`
     #[track_caller]
     pub fn free(&mut self, temporary: &impl Storage) -> Node {
@@ -232,12 +251,7 @@ impl GraphBuilder {
         self.block.bulk.statements += 1;
         // What is past a limit is dropped at once, so that nothing ever has to walk it.
         if let Some(message) = self.block.bulk.excess() {
-            let site = Site::new(None, kind.action(), Location::caller());
-            self.problems.push(Diagnostic {
-                site,
-                message: message.into(),
-                help: "flatten it, or use a device loop".into(),
-            });
+            self.report(kind.action(), message, "flatten it, or use a device loop");
             (kind, self.block.bulk, self.is_cut) = (Kind::Empty, Default::default(), true);
         }
         self.block.statements.push(Statement { name: None, location: Location::caller(), kind });
@@ -254,11 +268,8 @@ impl GraphBuilder {
     #[track_caller]
     fn owns(&mut self, node: Node, action: &'static str) -> bool {
         if node.builder != self.id {
-            self.problems.push(Diagnostic {
-                site: Site::new(None, action, Location::caller()),
-                message: format!("this `{action}` names a node of another block"),
-                help: "use the node of the `if` or loop that holds it".into(),
-            });
+            let message = format!("this `{action}` names a node of another block");
+            self.report(action, message, "use the node of the `if` or loop that holds it");
         }
         node.builder == self.id
     }
@@ -293,7 +304,7 @@ impl GraphBuilder {
         term.map(&|input| self.slot(input))
     }
 
-    fn span(&self, span: Span<Input>) -> Span {
+    pub(super) fn span(&self, span: Span<Input>) -> Span {
         let Span { input, start, end, label } = span;
         let input = self.bind(Bound { label, ..Bound::new(input) });
         Span { input, start: self.term(&start), end: end.map(|end| self.term(&end)), label }

@@ -40,6 +40,14 @@ impl<T: Integer> Counter<T> {
     }
 }
 
+impl<T: Integer> Expr<T> {
+    /// Whether it equals one of `cases`.
+    pub(crate) fn is_any(&self, cases: &[T]) -> Expr<bool> {
+        let tests = cases.iter().map(|&case| self.clone().eq(case).term);
+        Expr::unlimited(tests.reduce(|a, b| a.binary(Binary::Or, b)).unwrap_or(Term::truth(false)))
+    }
+}
+
 impl GraphBuilder {
     /// `if a { } else if b { } else { }`: runs the first of `arms` whose condition holds, or else `otherwise`.
     #[track_caller]
@@ -60,11 +68,7 @@ impl GraphBuilder {
         otherwise: Option<GraphBuilder>,
     ) -> Node {
         let value = value.into_expr();
-        let listed = |cases: Vec<T>| {
-            let tests = cases.into_iter().map(|case| value.clone().eq(case).term);
-            tests.reduce(|a, b| a.binary(Binary::Or, b)).unwrap_or(Term::truth(false))
-        };
-        self.branch("match", arms.into_iter().map(|(cases, body)| (listed(cases), body)), otherwise)
+        self.branch("match", arms.into_iter().map(|(cases, body)| (value.is_any(&cases).term, body)), otherwise)
     }
 
     /// `while condition { body }`
@@ -93,8 +97,13 @@ impl GraphBuilder {
     /// `node name = for … { body }`: a block that is one statement to the block around it.
     #[track_caller]
     pub fn group(&mut self, body: GraphBuilder) -> Node {
+        self.group_as("for", body)
+    }
+
+    #[track_caller]
+    pub(crate) fn group_as(&mut self, keyword: &'static str, body: GraphBuilder) -> Node {
         let body = self.nest(body);
-        self.add(Kind::Group(body))
+        self.add(Kind::Group(keyword, body))
     }
 
     /// `break`. It, and each statement that holds it, follows every earlier statement of its block and precedes every
@@ -104,8 +113,14 @@ impl GraphBuilder {
         self.add(Kind::Break)
     }
 
+    /// `continue`. It is ordered like [`break`](Self::break_loop).
     #[track_caller]
-    fn branch(
+    pub fn continue_loop(&mut self) -> Node {
+        self.add(Kind::Continue)
+    }
+
+    #[track_caller]
+    pub(crate) fn branch(
         &mut self,
         keyword: &'static str,
         arms: impl Iterator<Item = (Term<Input>, GraphBuilder)>,

@@ -121,6 +121,11 @@ impl<T> Expr<T> {
         }
     }
 
+    /// For a term that nothing else will be made of.
+    pub(super) fn unlimited(term: Term<Input>) -> Self {
+        Self { term, value: PhantomData }
+    }
+
     /// `value` as an expression.
     pub fn of(value: impl IntoExpr<T>) -> Self {
         value.into_expr()

@@ -2,6 +2,7 @@
 
 mod builder;
 mod control;
+mod elementwise;
 mod expr;
 mod foreign;
 mod lend;

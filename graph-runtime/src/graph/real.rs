@@ -87,6 +87,12 @@ impl<T: Real> Expr<T> {
         on_host!(self.powf(power)).unwrap_or_else(|| self.binary(Binary::Function(function!(powf)), power))
     }
 
+    /// `sqrt(self * self + other * other)`, without overflow on the way.
+    pub fn hypot(self, other: impl IntoExpr<T>) -> Self {
+        let other = other.into_expr();
+        on_host!(self.hypot(other)).unwrap_or_else(|| self.binary(Binary::Function(function!(hypot)), other))
+    }
+
     /// It to this whole `power`.
     pub fn powi(self, power: impl IntoExpr<i32>) -> Self {
         let (power, function) = (power.into_expr(), Binary::Function(function!(powi)));

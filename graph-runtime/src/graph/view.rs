@@ -35,7 +35,10 @@ pub struct Rows<T, Mode = Read> {
 
 impl<T, Mode> View<T, Mode> {
     pub(crate) fn new(memory: Arc<Memory>) -> Self {
-        let span = Span { input: Input::Memory(memory), start: Term::size(0), end: None, label: None };
+        Self::of(Span { input: Input::Memory(memory), start: Term::size(0), end: None, label: None })
+    }
+
+    pub(crate) fn of(span: Span<Input>) -> Self {
         Self { span, marker: PhantomData }
     }
 
@@ -54,6 +57,11 @@ impl<T, Mode> View<T, Mode> {
     /// Divides the view into rows of `width` values.
     pub fn rows<I: Integer>(self, width: impl IntoExpr<I>) -> Rows<T, Mode> {
         Rows { span: self.span, width: size(width), marker: PhantomData }
+    }
+
+    /// The same as [`label`](Self::label), unless it has one.
+    pub(crate) fn or_label(self, label: &'static str) -> Self {
+        if self.span.label.is_some() { self } else { self.label(label) }
     }
 
     /// Gives the buffer a name for messages.

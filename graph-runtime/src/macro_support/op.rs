@@ -34,6 +34,7 @@ operators! {
     Real: ceil(a) -> T = a.ceil();
     Real: round(a) -> T = a.round();
     Real: powf(a, b) -> T = a.powf(b);
+    Real: hypot(a, b) -> T = a.hypot(b);
     Real: is_nan(a) -> bool = a.is_nan();
     Real: is_finite(a) -> bool = a.is_finite();
     Bitwise: not(a) -> T = !a;

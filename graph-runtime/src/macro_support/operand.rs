@@ -1,4 +1,4 @@
-//! Memory as an argument, or as the target of an assignment.
+//! Memory as an argument.
 
 use graph_device::Value;
 
@@ -28,38 +28,17 @@ macro_rules! viewed {
 viewed!(Buffer HostBuffer Scalar);
 
 pub fn read<T, M: Viewed<T> + ?Sized>(memory: &M, label: &'static str) -> View<T> {
-    memory.whole().label(label)
+    memory.whole().or_label(label)
 }
 
 pub fn write<T, M: Viewed<T> + ?Sized>(memory: &mut M, label: &'static str) -> ViewMut<T> {
-    memory.whole().label(label)
+    memory.whole().or_label(label)
 }
 
 /// The end of `..=last`.
 pub fn after<I: Integer>(last: Expr<I>) -> Expr<usize> {
     // Saturating, so that `..=usize::MAX` is out of range and not empty.
     last.cast::<usize>().min(usize::MAX - 1) + 1
-}
-
-#[diagnostic::on_unimplemented(
-    message = "a graph cannot assign to `{Self}`",
-    label = "expected a `Scalar`, or an element of a `Buffer`",
-    note = "the counter of a `repeat`, a `Param` and a host value can only be read",
-    note = "make a scalar with `Device::scalar` or `let s = scalar(..);`, and set a whole buffer with `fill`"
-)]
-pub trait Assigned<T> {
-    fn target(&mut self) -> ViewMut<T>;
-}
-
-#[diagnostic::do_not_recommend]
-impl<T> Assigned<T> for Scalar<T> {
-    fn target(&mut self) -> ViewMut<T> {
-        self.whole()
-    }
-}
-
-pub fn scalar_target<T, S: Assigned<T> + ?Sized>(scalar: &mut S, label: &'static str) -> ViewMut<T> {
-    scalar.target().label(label)
 }
 
 /// The value that an assignment to `target` replaces.

@@ -24,4 +24,5 @@ impl<T> Place for HostBuffer<T> {}
 impl<T> Place for Scalar<T> {}
 impl<T> Place for Param<T> {}
 impl<T> Place for Expr<T> {}
+impl<T> Place for super::Window<T> {}
 impl Place for Foreign {}

@@ -2,7 +2,9 @@
 
 use graph_device::Value;
 
-use crate::graph::{Expr, IntoExpr};
+use super::Window;
+use super::operand::read;
+use crate::graph::{Expr, IntoExpr, View};
 use crate::{Buffer, Param, Scalar};
 
 #[diagnostic::on_unimplemented(
@@ -66,6 +68,35 @@ pub fn by_value<Argument, V: ByValue<Argument> + ?Sized>(value: &V) -> Argument 
     value.pass()
 }
 
+#[diagnostic::on_unimplemented(message = "`&{Self}` cannot be passed to a kernel")]
+pub trait Referenced<Argument> {
+    fn pass(&self, label: &'static str) -> Argument;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T, L: Leaf<T>> Referenced<Expr<T>> for L {
+    fn pass(&self, _: &'static str) -> Expr<T> {
+        self.to_expr()
+    }
+}
+
+macro_rules! referenced {
+    ($($handle:ident)*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl<T> Referenced<View<T>> for $handle<T> {
+            fn pass(&self, label: &'static str) -> View<T> {
+                read(self, label)
+            }
+        }
+    )*};
+}
+referenced!(Buffer Window);
+
+/// The variable of `let variable = &place;`, as an argument.
+pub fn by_reference<Argument, V: Referenced<Argument> + ?Sized>(value: &V, label: &'static str) -> Argument {
+    value.pass(label)
+}
+
 pub fn constant<T: Value>(value: T) -> Expr<T> {
     value.into_expr()
 }
@@ -95,4 +126,9 @@ pub fn choose<T>(condition: &Expr<bool>, then: Option<Expr<T>>, otherwise: Optio
         (Some(then), Some(otherwise)) => condition.clone().select(then, otherwise),
         (then, otherwise) => then.or(otherwise).expect("a condition has an outcome"),
     }
+}
+
+/// Stands for an expression that the macro has an error for, so that rustc adds none.
+pub fn refused<T>() -> Expr<T> {
+    unreachable!("a graph with an error does not compile")
 }

@@ -15,8 +15,9 @@ use crate::Event;
 use crate::driver::Recording;
 use crate::memory::Memory;
 use crate::param::Initial;
+use graph_compiler::Rule;
 use graph_compiler::graph::LaunchShape;
-use graph_compiler::term::{Slot, Term};
+use graph_compiler::term::{Binary, Comparison, Slot, Term};
 pub use payload::Foreign;
 pub(crate) use payload::{CaptureClosure, HostClosure, Payload};
 
@@ -70,6 +71,19 @@ pub(crate) struct Block {
     pub statements: Vec<Statement>,
     pub edges: Vec<(usize, usize)>,
     pub bulk: Bulk,
+    /// The names of the nodes in arms that the host ruled out. They can still be disabled, to no effect.
+    pub unbuilt: Vec<&'static str>,
+}
+
+impl Block {
+    /// Whether a statement that passes `test` is in it, other than in a loop or a child graph.
+    pub fn holds(&self, test: fn(&Kind) -> bool) -> bool {
+        self.statements.iter().any(|statement| match &statement.kind {
+            Kind::Branch { arms, .. } => arms.iter().any(|arm| arm.block.holds(test)),
+            Kind::Group(_, body) => body.block.holds(test),
+            kind => test(kind),
+        })
+    }
 }
 
 /// How much a block holds, with all the blocks and child graphs in it.
@@ -149,9 +163,10 @@ pub(crate) enum Kind {
         body: Nested,
     },
     Break,
+    Continue,
     Child(Nested),
-    /// Statements of this graph that count as one.
-    Group(Nested),
+    /// Statements of this graph that count as one, with the keyword that they were written with.
+    Group(&'static str, Nested),
     Host(HostClosure, Vec<(Span, bool)>),
     Record(Event),
     Wait(Event),
@@ -178,12 +193,12 @@ impl Kind {
             Self::Alloc(_) => "alloc",
             Self::Scalar(..) => "scalar",
             Self::Free(_) => "free",
-            Self::Branch { keyword, .. } => keyword,
+            Self::Branch { keyword, .. } | Self::Group(keyword, _) => keyword,
             Self::While { .. } => "while",
             Self::Repeat { .. } => "repeat",
             Self::Break => "break",
+            Self::Continue => "continue",
             Self::Child(_) => "graph",
-            Self::Group(_) => "for",
             Self::Host(..) => "host",
             Self::Record(_) => "record",
             Self::Wait(_) => "wait",
@@ -235,9 +250,40 @@ impl<I> From<Span<I>> for Argument<I> {
 }
 
 /// A view, with bounds that nothing has checked yet.
+#[derive(Clone)]
 pub(crate) struct Span<I = Slot> {
     pub input: I,
     pub start: Term<I>,
     pub end: Option<Term<I>>,
     pub label: Option<&'static str>,
+}
+
+impl Span<Input> {
+    pub fn memory(&self) -> &Memory {
+        let Input::Memory(memory) = &self.input else { unreachable!("a view is of memory") };
+        memory
+    }
+
+    pub fn end(&self) -> Term<Input> {
+        self.end.clone().unwrap_or_else(|| Term::size(self.memory().len as u64))
+    }
+
+    pub fn len(&self) -> Term<Input> {
+        if self.start.as_word() == Some(0) {
+            self.end()
+        } else {
+            self.end().binary(Binary::Subtract, self.start.clone())
+        }
+    }
+
+    /// The position in its memory of a bound, or else of an index, that counts from its start.
+    pub fn position(&self, offset: Term<Input>, is_bound: bool) -> Term<Input> {
+        let (comparison, rule) =
+            if is_bound { (Comparison::AtMost, Rule::View) } else { (Comparison::Less, Rule::Index) };
+        // Lowering checks every position against the memory, and each view's start against its end.
+        if self.start.as_word() == Some(0) && self.end.is_none() {
+            return offset;
+        }
+        self.start.clone().binary(Binary::Add, offset.check(comparison, self.len(), rule))
+    }
 }

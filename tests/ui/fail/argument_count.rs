@@ -1,9 +1,10 @@
 use cuda_graph::kernels::axpy;
 use cuda_graph::{Buffer, Graph, Result, cuda_graph};
 
-fn build(x: &mut Buffer<f64>) -> Result<Graph> {
+fn build(x: &mut Buffer<f64>, y: &mut Buffer<f64>) -> Result<Graph> {
     cuda_graph! {
         axpy(2.0, &x);
+        axpy(&x, &mut y);
     }
 }
 

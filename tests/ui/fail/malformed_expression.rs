@@ -4,7 +4,7 @@ fn build(steps: &mut Scalar<u32>, total: &mut Scalar<f64>, limit: Option<u32>) -
     cuda_graph! {
         if steps = 0 {}
         total = if steps > 0 { 1.0 };
-        if let Some(n) = limit {}
+        while let Some(n) = limit {}
     }
 }
 

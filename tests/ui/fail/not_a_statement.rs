@@ -4,9 +4,6 @@ fn build() -> Result<Graph> {
     cuda_graph! {
         println!("starting");
         loop {}
-        repeat _ in 0..4 {
-            continue;
-        }
         return;
     }
 }

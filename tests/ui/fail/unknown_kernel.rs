@@ -1,3 +1,5 @@
+#[allow(unused_imports)]
+use cuda_graph::kernels::axpy;
 use cuda_graph::{Buffer, Graph, Result, cuda_graph};
 
 fn build(x: &mut Buffer<f64>, y: &mut Buffer<f64>) -> Result<Graph> {

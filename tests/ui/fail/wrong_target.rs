@@ -8,7 +8,7 @@ fn build(
     values: &mut [f64],
 ) -> Result<Graph> {
     cuda_graph! {
-        x = 1.0;
+        total = x;
         tolerance = 1e-6;
         values[0] = 1.0;
         total = steps[0];

@@ -1,12 +1,11 @@
 //! A block as a list of nodes, with the body of each `for` written out once.
 
 use proc_macro2::{Ident, Span};
-use syn::visit::Visit;
 
 use super::Checker;
 use super::place::Root;
 use super::touch::Touch;
-use crate::graph::syntax::{Block, For, Item};
+use crate::graph::syntax::{Block, Bound, For, Item};
 
 #[derive(Default)]
 pub struct Flat {
@@ -41,7 +40,7 @@ pub enum Life {
 #[derive(Clone, Default)]
 pub struct Effects {
     pub touches: Vec<Touch>,
-    /// Whether it holds a `break` of a loop around it.
+    /// Whether it holds a `break` or a `continue` of a loop around it.
     pub breaks: bool,
     /// Whether it holds a child graph or captured work, which may turn out to be a fence.
     pub opaque: bool,
@@ -71,10 +70,17 @@ impl Checker {
     /// Runs `walk` on the body of a `for`, with the variables of its pattern in scope.
     pub(super) fn in_for<R>(&mut self, repeated: &mut For, walk: impl FnOnce(&mut Self, &mut Block) -> R) -> R {
         let mark = self.variables.enter();
-        self.visit_pat(&repeated.pattern);
+        self.bind(Bound::by_pattern(&repeated.pattern));
+        let outer = std::mem::replace(&mut self.is_in_for, true);
         let result = walk(self, &mut repeated.body);
+        self.is_in_for = outer;
         self.variables.leave(mark);
         result
+    }
+
+    /// Declares variables that can hold anything.
+    pub(super) fn bind(&mut self, variables: Vec<Ident>) {
+        variables.iter().for_each(|variable| self.variables.declare(variable, Root::Unknown));
     }
 
     fn items(&mut self, block: &mut Block, iteration: &Iteration, flat: &mut Flat) {
@@ -90,12 +96,5 @@ impl Checker {
             }
         }
         self.variables.leave(mark);
-    }
-}
-
-impl Visit<'_> for Checker {
-    fn visit_pat_ident(&mut self, binding: &syn::PatIdent) {
-        self.variables.declare(&binding.ident, Root::Unknown);
-        syn::visit::visit_pat_ident(self, binding);
     }
 }

@@ -30,12 +30,14 @@ struct Checker {
     memory: BTreeSet<Place>,
     /// The keywords of the device's control flow around the current statement, outermost first.
     enclosing: Vec<&'static str>,
+    /// Whether the innermost loop of any kind is a `for`.
+    is_in_for: bool,
     blocks: Vec<Flat>,
 }
 
 /// Checks a graph, and notes in each loop what is left for rustc to prove.
-pub fn check(graph: &mut Block) -> syn::Result<()> {
-    let mut checker = Checker::default();
+pub fn check(graph: &mut Block, report: Report) -> syn::Result<()> {
+    let mut checker = Checker { report, ..Checker::default() };
     checker.block(graph);
     let Checker { mut report, blocks, .. } = checker;
     let edges = names::resolve(&blocks, &mut report);

@@ -23,7 +23,7 @@ pub enum Root {
     Temporary(u64),
     /// The counter of a `repeat`.
     Counter(u64),
-    /// Bound by a `for`, or computed, so it may be any other place.
+    /// Bound by a pattern, or computed, so it may be any other place.
     Unknown(u64),
 }
 

@@ -10,7 +10,9 @@ use super::flat::{Effects, Iteration, Life, Node};
 use super::place::Root;
 use super::touch::Touch;
 use crate::graph::excerpt::{Excerpt, text};
-use crate::graph::syntax::{Argument, Arm, Block, Counted, Kind, Launch, Memory, Shape, Statement, bare};
+use crate::graph::syntax::{
+    Adaptor, Argument, Arm, Block, Bound, Counted, Kind, Launch, Let, Memory, Shape, Statement, Test, bare,
+};
 
 impl Checker {
     pub(super) fn node(&mut self, statement: &mut Statement, iteration: Iteration) -> Node {
@@ -67,6 +69,7 @@ impl Checker {
                 self.reads(value, touches);
                 touches.push(self.temporary(variable));
             }
+            Kind::Let(binding) => self.binding(binding, touches),
             Kind::Free(variable) => touches.push(self.overwritten(variable)),
             Kind::Copy { source: first, destination: second } | Kind::Swap(first, second) => {
                 self.operands([&*first, second], touches);
@@ -85,15 +88,29 @@ impl Checker {
                 touches.push(Touch::whole(self.variables.unknown(), true, Excerpt::new(child)));
                 effects.opaque = true;
             }
-            Kind::If { branches, otherwise } => {
-                branches.iter().for_each(|(condition, _)| self.reads(condition, touches));
-                let bodies = branches.iter_mut().map(|(_, body)| body).chain(otherwise);
-                bodies.for_each(|body| effects.include(self.body("if", body)));
+            Kind::If { branches, otherwise, on_device } => {
+                for (test, _) in &*branches {
+                    if let Test::Value(condition) = test {
+                        self.reads(condition, touches);
+                    }
+                }
+                let bound = |test: &Test| if let Test::Host(test) = test { Bound::within(test) } else { Vec::new() };
+                let arms = branches.iter_mut().map(|(test, body)| (bound(test), body));
+                for (bound, body) in arms.chain(otherwise.iter_mut().map(|body| (Vec::new(), body))) {
+                    effects.include(self.arm(on_device.then_some("if"), bound, body));
+                }
             }
-            Kind::Match { selector, arms } => {
+            Kind::Match { selector, arms, on_device } => {
                 self.reads(selector, touches);
                 self.patterns(arms);
-                arms.iter_mut().for_each(|arm| effects.include(self.body("match", &mut arm.body)));
+                for arm in arms {
+                    effects.include(self.arm(on_device.then_some("match"), Vec::new(), &mut arm.body));
+                }
+            }
+            Kind::HostMatch { arms, .. } => {
+                for arm in arms {
+                    effects.include(self.arm(None, Bound::by_pattern(&arm.pattern), &mut arm.body));
+                }
             }
             Kind::Loop(repeated) => {
                 self.reads(&repeated.condition, touches);
@@ -101,25 +118,62 @@ impl Checker {
                 self.termination(repeated, touches, &body);
                 effects.include(Effects { breaks: false, ..body });
             }
-            Kind::Repeat(Counted { counter, start, end, .. }, body) => {
+            Kind::Repeat(Counted { counter, start, end, adaptors, .. }, body) => {
                 self.reads(start, touches);
                 self.reads(end, touches);
+                for adaptor in adaptors {
+                    if let Adaptor::StepBy(step) = adaptor {
+                        self.reads(step, touches);
+                    }
+                }
                 let mark = self.variables.enter();
                 counter.iter().for_each(|counter| self.variables.declare(counter, Root::Counter));
                 effects.include(Effects { breaks: false, ..self.body("repeat", body) });
                 self.variables.leave(mark);
             }
-            Kind::Break => effects.breaks = self.finds_loop(span),
+            Kind::Break => effects.breaks = self.finds_loop("break", span),
+            Kind::Continue if self.is_in_for => {
+                let help = "put the rest of the `for` in an `if`, or filter its iterator";
+                self.report.add(Ident::new("continue", span), "a `for` in a graph has no `continue`", help);
+            }
+            Kind::Continue => effects.breaks = self.finds_loop("continue", span),
             Kind::For(repeated) => effects = self.in_for(repeated, Self::block),
         }
         effects
     }
 
+    /// The body of a loop on the device.
     fn body(&mut self, keyword: &'static str, body: &mut Block) -> Effects {
-        self.enclosing.push(keyword);
-        let effects = self.block(body);
-        self.enclosing.pop();
+        let outer = std::mem::replace(&mut self.is_in_for, false);
+        let effects = self.arm(Some(keyword), Vec::new(), body);
+        self.is_in_for = outer;
         effects
+    }
+
+    /// A block with the variables that a pattern has `bound`. It has a `keyword` if the device surely decides it.
+    fn arm(&mut self, keyword: Option<&'static str>, bound: Vec<Ident>, body: &mut Block) -> Effects {
+        let (mark, depth) = (self.variables.enter(), self.enclosing.len());
+        self.bind(bound);
+        self.enclosing.extend(keyword);
+        let effects = self.block(body);
+        self.enclosing.truncate(depth);
+        self.variables.leave(mark);
+        effects
+    }
+
+    fn binding(&mut self, binding: &Let, touches: &mut Vec<Touch>) {
+        let (variable, bounds, index) = match binding {
+            Let::Host(plain) => return self.bind(Bound::by_pattern(&plain.pattern)),
+            Let::Reference(variable, memory) => (variable, memory.range.as_ref(), memory.index.as_ref()),
+            Let::Range(variable, bounds) => (variable, Some(bounds), None),
+        };
+        let values = bounds.into_iter().flat_map(|bounds| bounds.start.iter().chain(&bounds.end));
+        values.chain(index).for_each(|value| self.reads(value, touches));
+        self.variables.declare(variable, Root::Unknown);
+        // It keeps what its bounds read in scalars, which each use of the variable then reads.
+        if !touches.is_empty() {
+            touches.push(Touch::whole(self.variables.unknown(), true, Excerpt::new(variable)));
+        }
     }
 
     fn launch(&mut self, launch: &Launch, touches: &mut Vec<Touch>) {
@@ -132,7 +186,7 @@ impl Checker {
         for argument in arguments {
             match argument {
                 Argument::Memory(memory) => operands.push(&**memory),
-                Argument::Value(value) => self.reads(value, touches),
+                Argument::Value(value) | Argument::Reference(value) => self.reads(value, touches),
             }
         }
         self.operands(operands, touches);
@@ -173,11 +227,15 @@ impl Checker {
         }
     }
 
-    fn finds_loop(&mut self, span: Span) -> bool {
+    fn finds_loop(&mut self, keyword: &str, span: Span) -> bool {
         let found = self.enclosing.iter().any(|keyword| ["while", "do", "repeat"].contains(keyword));
         if !found {
             let help = "a `for` runs while the graph is built, so shorten its iterator; or use `repeat`";
-            self.report.add(syn::Token![break](span), "this `break` is in no `while`, `do` or `repeat`", help);
+            self.report.add(
+                Ident::new(keyword, span),
+                format!("this `{keyword}` is in no `while`, `do` or `repeat`"),
+                help,
+            );
         }
         found
     }

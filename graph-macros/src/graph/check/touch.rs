@@ -8,7 +8,7 @@ use syn::Expr;
 use super::Checker;
 use super::place::{Place, Root};
 use crate::graph::excerpt::Excerpt;
-use crate::graph::syntax::{Bounds, Form, Memory, Target, Value};
+use crate::graph::syntax::{Bounds, Form, Leaf, Memory, Target, Value};
 
 /// Positions from here on stand for ranges with unknown bounds, one each. So such a range conflicts with the whole
 /// of its buffer, and with no other part.
@@ -55,7 +55,7 @@ impl Checker {
         let mut touch = Touch::whole(self.variables.place(&memory.place), memory.mutable, memory.source.clone());
         self.memory.insert(touch.place().clone());
         let bounds = memory.range.iter().flat_map(|bounds| bounds.start.iter().chain(&bounds.end));
-        bounds.chain(&memory.row_width).for_each(|value| self.reads(value, reads));
+        bounds.chain(&memory.index).chain(&memory.row_width).for_each(|value| self.reads(value, reads));
         if let Some(bounds) = memory.range.as_ref().filter(|bounds| bounds.start.is_some() || bounds.end.is_some()) {
             touch.access.range = self.part(literal_range(bounds));
         }
@@ -63,25 +63,38 @@ impl Checker {
     }
 
     pub(super) fn target(&mut self, target: &Target, reads: &mut Vec<Touch>) -> Touch {
-        let mut touch = Touch::whole(self.variables.place(&target.place), true, target.source.clone());
-        match &target.index {
-            Some(index) => touch.access.range = self.element(index, reads),
-            None => drop(self.memory.insert(touch.place().clone())),
+        match target {
+            Target::Whole(place) => {
+                let touch = Touch::whole(self.variables.place(place), true, Excerpt::new(place));
+                self.memory.insert(touch.place().clone());
+                touch
+            }
+            Target::Element { buffer, index, source } => {
+                let mut touch = Touch::whole(self.variables.place(buffer), true, source.clone());
+                touch.access.range = self.element(index, reads);
+                touch
+            }
+            Target::Range(view) => self.operand(view, reads),
         }
-        touch
     }
 
     pub(super) fn reads(&mut self, value: &Value, reads: &mut Vec<Touch>) {
         match &*value.form {
             Form::Constant(_) => {}
-            Form::Host(expr) => reads.push(self.leaf(expr, WHOLE, value)),
+            Form::Host(leaf) => self.leaf(leaf, WHOLE, value, reads),
             Form::Index(base, index) => {
                 let range = self.element(index, reads);
-                reads.push(self.leaf(base, range, value));
+                self.leaf(base, range, value, reads);
+            }
+            Form::View(view) => {
+                let touch = self.operand(view, reads);
+                reads.push(touch);
             }
             Form::Unary(_, operand) | Form::Cast(operand, _) => self.reads(operand, reads),
             Form::Binary(left, _, right) => [left, right].into_iter().for_each(|operand| self.reads(operand, reads)),
-            Form::Math(_, operands) => operands.iter().for_each(|operand| self.reads(operand, reads)),
+            Form::Math(_, operands) | Form::Array(operands) => {
+                operands.iter().for_each(|operand| self.reads(operand, reads))
+            }
             Form::Select(condition, then, otherwise) => {
                 self.reads(condition, reads);
                 // A host condition drops one side when the graph is built.
@@ -93,9 +106,18 @@ impl Checker {
         }
     }
 
-    fn leaf(&mut self, expr: &Expr, range: Range<u64>, value: &Value) -> Touch {
-        let access = Access { resource: self.variables.place(expr), range, writes: false };
-        Touch { access, source: value.source.clone(), leaf: Some(expr.clone()) }
+    fn leaf(&mut self, Leaf { expr, route }: &Leaf, range: Range<u64>, value: &Value, reads: &mut Vec<Touch>) {
+        let touch = |resource, range| Touch {
+            access: Access { resource, range, writes: false },
+            source: value.source.clone(),
+            leaf: Some(expr.clone()),
+        };
+        reads.push(touch(self.variables.place(expr), range));
+        // Only types tell how much of a route names the memory, and whether its indices are scalars.
+        if let Some(route) = route {
+            route.indices().into_iter().for_each(|index| self.reads(index, reads));
+            reads.push(touch(self.variables.unknown(), 0..0));
+        }
     }
 
     fn element(&mut self, index: &Value, reads: &mut Vec<Touch>) -> Range<u64> {

@@ -5,7 +5,7 @@ use quote::quote;
 use syn::ext::IdentExt;
 
 use super::{local, statement};
-use crate::graph::syntax::{Block, For, Item, Statement};
+use crate::graph::syntax::{Block, For, Item, Kind, Statement};
 
 /// An expression whose value is the block's `GraphBuilder`.
 pub fn block(block: &Block) -> TokenStream {
@@ -60,6 +60,21 @@ fn edges(lists: &[Vec<Ident>]) -> TokenStream {
     let names = local("names");
     let lists = lists.iter().map(|list| list.iter().map(spelling)).map(|list| quote!(&[#(#list),*]));
     quote!(#names.edges(&[#(#lists),*]);)
+}
+
+/// The names of all the nodes in `block`, at any depth.
+pub fn names(block: &Block, into: &mut Vec<String>) {
+    for item in &block.items {
+        match item {
+            Item::Statement(statement) => {
+                let declares = matches!(statement.kind, Kind::Alloc { .. } | Kind::Scalar { .. } | Kind::Free(_));
+                into.extend(statement.name.as_ref().filter(|_| !declares).map(spelling));
+                statement.kind.blocks().into_iter().for_each(|inner| names(inner, into));
+            }
+            Item::For(repeated) => names(&repeated.body, into),
+            Item::Edges(_) => {}
+        }
+    }
 }
 
 fn spelling(name: &Ident) -> String {

@@ -1,37 +1,70 @@
 //! Statements that hold blocks.
 
 use proc_macro2::{Ident, Span, TokenStream};
-use quote::quote;
+use quote::{quote, quote_spanned};
+use syn::Expr;
 
-use super::block::block;
+use super::block::{block, names};
 use super::memory::place;
-use super::value::{condition, value};
+use super::value::{condition, size, value};
 use super::{add, local, support};
-use crate::graph::syntax::{Arm, Block, Counted, Loop, Value};
+use crate::graph::syntax::{Adaptor, Arm, Block, Counted, HostArm, Loop, Statement, Test, Value};
 
-fn optional(body: Option<&Block>) -> TokenStream {
-    match body.map(block) {
-        Some(body) => quote!(::core::option::Option::Some(#body)),
-        None => quote!(::core::option::Option::None),
-    }
+/// A statement whose `arms` add their blocks to a `Choice`, each only if the host cannot rule it out.
+fn choice(statement: &Statement, keyword: &str, arms: TokenStream) -> TokenStream {
+    let (choice, builder, mut inner) = (local("arms"), local("builder"), Vec::new());
+    statement.kind.blocks().into_iter().for_each(|body| names(body, &mut inner));
+    let finish = quote_spanned!(statement.span=> #choice.finish(&mut #builder, #keyword, &[#(#inner),*]));
+    quote!({
+        let mut #choice: ::cuda_graph::macro_support::Choice = ::core::default::Default::default();
+        let _ = &mut #choice;
+        #arms
+        #finish
+    })
 }
 
-pub fn conditional(span: Span, branches: &[(Value, Block)], otherwise: Option<&Block>) -> TokenStream {
-    let conditions = branches.iter().map(|(test, _)| condition(test));
-    let (bodies, otherwise) = (branches.iter().map(|(_, body)| block(body)), optional(otherwise));
-    add(span, "if_else", quote!([#((#conditions, #bodies)),*], #otherwise))
+fn arm(body: &Block) -> TokenStream {
+    let (choice, body) = (local("arms"), block(body));
+    quote!({ #choice.arm(#body); })
 }
 
-pub fn selection(span: Span, selector: &Value, arms: &[Arm]) -> TokenStream {
-    let (wild, listed): (Vec<&Arm>, Vec<&Arm>) =
-        arms.iter().partition(|arm| arm.patterns.iter().any(|pattern| pattern.literal.is_none()));
-    let listed = listed.into_iter().map(|arm| {
-        let literals = arm.patterns.iter().flat_map(|pattern| &pattern.literal).map(|(literal, _)| literal);
-        let body = block(&arm.body);
-        quote!((::std::vec![#(#literals),*], #body))
+/// An arm that is reached if no earlier one is sure to run, and then runs if `test` holds, or if there is none.
+fn next_arm(test: Option<TokenStream>, body: &Block) -> TokenStream {
+    let (choice, arm, test) = (local("arms"), arm(body), test.into_iter());
+    quote!(if #choice.is_open() { #(if #test)* #arm })
+}
+
+fn may_hold(condition: TokenStream) -> TokenStream {
+    let (choice, host) = (local("arms"), local("host"));
+    quote!(#choice.may_hold(&#host, #condition))
+}
+
+pub fn conditional(statement: &Statement, branches: &[(Test, Block)], otherwise: Option<&Block>) -> TokenStream {
+    let test = |test: &Test| match test {
+        Test::Value(test) => may_hold(condition(test)),
+        Test::Host(test) => quote!(#test),
+    };
+    let arms = branches.iter().map(|(condition, body)| next_arm(Some(test(condition)), body));
+    choice(statement, "if", arms.chain(otherwise.map(|body| next_arm(None, body))).collect())
+}
+
+pub fn selection(statement: &Statement, selector: &Value, arms: &[Arm]) -> TokenStream {
+    let (chosen, first) = (local("selector"), value(selector));
+    let arms = arms.iter().map(|arm| {
+        let literals: Option<Vec<_>> = arm.patterns.iter().map(|it| it.literal.as_ref().map(|it| &it.0)).collect();
+        let test =
+            literals.map(|literals| support(&selector.source, quote!(is_any), quote!(&#chosen, &[#(#literals),*])));
+        next_arm(test.map(may_hold), &arm.body)
     });
-    let (selector, otherwise) = (value(selector), optional(wild.first().map(|arm| &arm.body)));
-    add(span, "switch", quote!(#selector, [#(#listed),*], #otherwise))
+    choice(statement, "match", quote!(let #chosen = #first; #(#arms)*))
+}
+
+pub fn host_selection(statement: &Statement, selector: &Expr, arms: &[HostArm]) -> TokenStream {
+    let arms = arms.iter().map(|HostArm { pattern, guard, body }| {
+        let (guard, body) = (guard.iter(), arm(body));
+        quote!(#pattern #(if #guard)* => #body)
+    });
+    choice(statement, "match", quote!(match #selector { #(#arms)* }))
 }
 
 pub fn conditional_loop(span: Span, repeated: &Loop) -> TokenStream {
@@ -56,17 +89,33 @@ pub fn conditional_loop(span: Span, repeated: &Loop) -> TokenStream {
     })
 }
 
-pub fn repeat(span: Span, Counted { counter, start, end, inclusive }: &Counted, body: &Block) -> TokenStream {
-    let range = local("range");
-    let (first, last) = (value(start), value(end));
-    let function = if *inclusive { quote!(Counter::inclusive) } else { quote!(Counter::new) };
-    let bounds = support(&end.source, function, quote!(#first, #last));
+pub fn repeat(span: Span, Counted { counter, start, end, inclusive, adaptors }: &Counted, body: &Block) -> TokenStream {
+    let [range, sequence, host, builder] = ["range", "sequence", "host", "builder"].map(local);
+    let (first, last, body) = (value(start), value(end), block(body));
     let label = counter.as_ref().map(Ident::to_string).map(|name| quote!(.label(#name)));
-    let counter = counter.as_ref().map(|counter| quote!(let #counter = #range.value(); let _ = &#counter;));
-    let body = block(body);
-    let call = add(span, "repeat", quote!(#range, #body));
+    let (before, count, call) = if adaptors.is_empty() {
+        let function = if *inclusive { quote!(Counter::inclusive) } else { quote!(Counter::new) };
+        let bounds = support(&end.source, function, quote!(#first, #last));
+        (quote!(let #range = #bounds #label;), quote!(#range.value()), add(span, "repeat", quote!(#range, #body)))
+    } else {
+        let bounds = support(&end.source, quote!(Sequence::new), quote!(&#host, #first, #last, #inclusive));
+        let adaptors = adaptors.iter().map(|adaptor| match adaptor {
+            Adaptor::Rev => quote!(.rev()),
+            Adaptor::StepBy(step) => {
+                let size = size(step);
+                quote_spanned!(step.source.start=> .step_by(&#host, #size))
+            }
+        });
+        (
+            quote!(let #sequence = #bounds #(#adaptors)*; let #range = #sequence.counter() #label;),
+            quote!(#sequence.at(#range.value())),
+            quote_spanned!(span=> #sequence.repeat(&mut #builder, #range, #body)),
+        )
+    };
+    let counter = counter.as_ref().map(|counter| quote!(let #counter = #count; let _ = &#counter;));
     quote!({
-        let #range = #bounds #label;
+        #before
+        #host.steady(#range.value(), ::core::option::Option::None);
         #counter
         #call
     })

@@ -3,7 +3,10 @@
 //! Calls carry the spans of the user's tokens, for rustc's messages and for `#[track_caller]`. The variables around
 //! them are hygienic, and every path is absolute.
 
+mod assignment;
+mod binding;
 mod block;
+mod call;
 mod control;
 mod memory;
 mod statement;
@@ -20,7 +23,7 @@ pub fn graph(graph: &Block, errors: Option<syn::Error>) -> TokenStream {
     let (host, body) = (local("host"), block::block(graph));
     quote!({
         #errors
-        use ::cuda_graph::macro_support::Place as _;
+        use ::cuda_graph::macro_support::{Miscounted as _, Narrow as _, OnHost as _, Place as _, Probed as _};
         let #host: ::cuda_graph::macro_support::HostSide = ::core::default::Default::default();
         ::cuda_graph::macro_support::HostSide::build(&#host, #body)
     })

@@ -4,31 +4,53 @@ use proc_macro2::TokenStream;
 use quote::{ToTokens, quote, quote_spanned};
 use syn::{BinOp, Expr, UnOp};
 
-use super::memory::place;
+use super::memory::{leaf, view};
 use super::{local, support};
-use crate::graph::excerpt::Excerpt;
+use crate::graph::excerpt::{Excerpt, text};
 use crate::graph::syntax::{Form, Value, bare};
 
 pub fn value(scalar: &Value) -> TokenStream {
-    let source = &scalar.source;
+    expression(scalar, false)
+}
+
+/// The value of an assignment `spreads` if its leaves can be buffers, which its target then collects.
+pub fn expression(scalar: &Value, spreads: bool) -> TokenStream {
+    let (source, host, target) = (&scalar.source, local("host"), local("target"));
+    let inner = |operand| expression(operand, spreads);
+    let spread = |leaf, label: String| support(source, quote!(spread), quote!(&#host, &#target, #leaf, #label));
     match &*scalar.form {
         Form::Constant(constant) => support(source, quote!(constant), constant.to_token_stream()),
-        Form::Host(expr) => support(source, quote!(leaf), place(expr, false)),
+        Form::Host(code) if spreads => spread(leaf(code), text(&code.expr)),
+        Form::Host(code) if code.route.is_some() => {
+            let borrowed = leaf(code);
+            support(source, quote!(part), quote!(&#host, #borrowed))
+        }
+        Form::Host(code) => support(source, quote!(leaf), leaf(code)),
+        Form::View(range) if spreads => {
+            let window = support(source, quote!(Window::new), view(range));
+            spread(quote!(&#window), text(&range.place))
+        }
+        // The resolver has refused this.
+        Form::View(_) => quote!(::cuda_graph::macro_support::refused()),
+        Form::Array(elements) => {
+            let elements = elements.iter().map(value);
+            support(source, quote!(array), quote!([#(#elements),*]))
+        }
         Form::Index(base, index) => {
-            let (host, index, base) = (local("host"), size(index), place(base, false));
+            let (index, base) = (size(index), leaf(base));
             support(source, quote!(element), quote!(&#host, #index, #base))
         }
-        Form::Unary(UnOp::Neg(_), operand) => support(source, quote!(op::neg), value(operand)),
-        Form::Unary(_, operand) => support(source, quote!(op::not), value(operand)),
-        Form::Binary(left, operator, right) => binary(source, value(left), *operator, value(right)),
+        Form::Unary(UnOp::Neg(_), operand) => support(source, quote!(op::neg), inner(operand)),
+        Form::Unary(_, operand) => support(source, quote!(op::not), inner(operand)),
+        Form::Binary(left, operator, right) => binary(source, inner(left), *operator, inner(right)),
         Form::Cast(operand, to) => {
-            let (span, operand) = (source.end, value(operand));
+            let (span, operand) = (source.end, inner(operand));
             let function = quote_spanned!(source.start=> ::cuda_graph::macro_support::Expr::cast);
             quote_spanned!(span=> #function::<#to>(#operand))
         }
-        Form::Select(test, then, otherwise) => select(source, test, then, otherwise),
+        Form::Select(test, then, otherwise) => select(source, [test, then, otherwise], spreads),
         Form::Math(function, operands) => {
-            let operands = operands.iter().map(value);
+            let operands = operands.iter().map(inner);
             support(source, quote!(op::#function), quote!(#(#operands),*))
         }
     }
@@ -82,10 +104,10 @@ pub fn binary(source: &Excerpt, left: TokenStream, operator: BinOp, right: Token
 }
 
 /// A side that a host condition rules out is not evaluated, so `if k > 0 { table[k - 1] } else { 0 }` is fine.
-fn select(source: &Excerpt, test: &Value, then: &Value, otherwise: &Value) -> TokenStream {
-    let (choice, test) = (local("choice"), condition(test));
+fn select(source: &Excerpt, [test, then, otherwise]: [&Value; 3], spreads: bool) -> TokenStream {
+    let (choice, test) = (local("choice"), support(&test.source, quote!(condition), expression(test, spreads)));
     let sides = [(true, then), (false, otherwise)].map(|(outcome, side)| {
-        let side = value(side);
+        let side = expression(side, spreads);
         quote! {
             if ::cuda_graph::macro_support::may_be(&#choice, #outcome) {
                 ::core::option::Option::Some(#side)

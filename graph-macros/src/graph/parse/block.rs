@@ -5,7 +5,7 @@ use syn::parse::discouraged::Speculative;
 use syn::parse::{Parse, ParseStream};
 use syn::{Token, token};
 
-use super::{keyword, statement};
+use super::{binding, keyword, statement};
 use crate::graph::syntax::{Block, Item, Kind, Loop};
 use crate::report::{Report, mistake};
 
@@ -24,9 +24,9 @@ pub fn items(input: ParseStream) -> syn::Result<Block> {
             continue;
         }
         let attempt = input.fork();
-        match terminated_item(&attempt) {
-            Ok(item) => {
-                items.push(item);
+        match terminated_item(&attempt).and_then(binding::split) {
+            Ok(parsed) => {
+                items.extend(parsed);
                 input.advance_to(&attempt);
             }
             Err(error) => {
@@ -72,6 +72,7 @@ pub fn ends_with_braces(item: &Item) -> bool {
             statement.kind,
             Kind::If { .. }
                 | Kind::Match { .. }
+                | Kind::HostMatch { .. }
                 | Kind::Loop(Loop { tests_first: true, .. })
                 | Kind::Repeat(..)
                 | Kind::For(_)

@@ -3,14 +3,14 @@
 use proc_macro2::{Ident, Span};
 use syn::parse::{Parse, ParseStream};
 use syn::punctuated::Punctuated;
-use syn::{Expr, GenericArgument, Path, PathArguments, Token, token};
+use syn::{Expr, Path, Token, token};
 
 use super::memory::{argument, lent, operand};
 use super::statement::Parsed;
 use super::value::value;
 use super::{keyword, shape};
 use crate::graph::excerpt::text;
-use crate::graph::syntax::{Argument, Kind, Shape, bare, identifier};
+use crate::graph::syntax::{Argument, Kind, Shape, identifier};
 use crate::report::mistake;
 
 /// How each built-in is written.
@@ -34,7 +34,7 @@ fn usage(name: &str) -> Option<&'static str> {
     })
 }
 
-fn misuse(name: &Ident, problem: &str) -> syn::Error {
+pub fn misuse(name: &Ident, problem: &str) -> syn::Error {
     let usage = usage(&name.to_string()).unwrap_or_default();
     mistake(name, format!("`{name}` {problem}"), format!("write `{usage}`"))
 }
@@ -138,7 +138,7 @@ fn built_in(name: &Ident, input: ParseStream, unsafety: Option<Span>) -> syn::Re
     })
 }
 
-fn wrong_count(name: &Ident, count: usize) -> syn::Error {
+pub fn wrong_count(name: &Ident, count: usize) -> syn::Error {
     misuse(name, &format!("does not take {count} argument{}", if count == 1 { "" } else { "s" }))
 }
 
@@ -166,41 +166,4 @@ fn foreign(input: ParseStream, unsafety: Span) -> syn::Result<Parsed> {
         Kind::Foreign { kernel: kernel.clone(), launch, arguments: arguments(rest)?, unsafety }
     };
     Ok(Parsed { title: "foreign(..)".to_owned(), span: name.span(), kind })
-}
-
-/// The right side of a `let`. Anything but an `alloc` is the first value of a scalar.
-pub fn allocation(variable: Ident, initializer: &Expr) -> syn::Result<Parsed> {
-    let Some((syn::PathSegment { ident: name, arguments }, call)) = allocator(initializer) else {
-        if matches!(bare(initializer), Expr::Reference(_)) {
-            let help = "write the view in each call, and name its bounds instead: `let start = ..;`";
-            return Err(mistake(initializer, "a `let` in a graph cannot name a view", help));
-        }
-        let (title, span) = (format!("let {variable} = .."), variable.span());
-        return Ok(Parsed { title, span, kind: Kind::Scalar { variable, element: None, value: value(initializer)? } });
-    };
-    let element = match arguments {
-        PathArguments::None => None,
-        PathArguments::AngleBracketed(list)
-            if let [GenericArgument::Type(element)] = Vec::from_iter(&list.args)[..] =>
-        {
-            Some(element.clone())
-        }
-        _ => return Err(misuse(name, "takes one type, that of its elements")),
-    };
-    let [operand] = Vec::from_iter(&call.args)[..] else { return Err(wrong_count(name, call.args.len())) };
-    let title = format!("let {variable} = {name}(..)");
-    let kind = if name == "alloc" {
-        Kind::Alloc { variable, element, length: operand.clone() }
-    } else {
-        Kind::Scalar { variable, element, value: value(operand)? }
-    };
-    Ok(Parsed { title, span: name.span(), kind })
-}
-
-/// The `alloc` or `scalar` that `expr` calls.
-fn allocator(expr: &Expr) -> Option<(&syn::PathSegment, &syn::ExprCall)> {
-    let Expr::Call(call) = bare(expr) else { return None };
-    let Expr::Path(function) = bare(&call.func) else { return None };
-    let [name] = Vec::from_iter(&function.path.segments)[..] else { return None };
-    (name.ident == "alloc" || name.ident == "scalar").then_some((name, call))
 }

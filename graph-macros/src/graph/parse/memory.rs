@@ -4,7 +4,7 @@ use syn::{Expr, ExprRange, Ident, RangeLimits};
 
 use super::value::value;
 use crate::graph::excerpt::{Excerpt, text};
-use crate::graph::syntax::{Argument, Bounds, Memory, bare};
+use crate::graph::syntax::{Argument, Bounds, Memory, bare, identifier};
 use crate::report::mistake;
 
 /// The longest tuple that the runtime's `Lend` takes.
@@ -17,32 +17,42 @@ pub fn argument(expr: &Expr) -> syn::Result<Argument> {
     }
 }
 
-fn memory(expr: &Expr) -> syn::Result<Memory> {
+pub fn memory(expr: &Expr) -> syn::Result<Memory> {
     let Expr::Reference(reference) = bare(expr) else {
         let help = format!("write `&{0}` to read it, or `&mut {0}` to write it", text(expr));
-        return Err(mistake(expr, "memory is passed by reference", help));
+        return unborrowed(expr, false, mistake(expr, "memory is passed by reference", help));
     };
-    let mut place = bare(&reference.expr);
-    let mut row_width = None;
-    if let Expr::MethodCall(call) = place
-        && call.method == "rows"
-        && call.args.len() == 1
-    {
-        row_width = Some(value(&call.args[0])?);
-        place = bare(&call.receiver);
-    }
-    let mut range = None;
-    if let Some((whole, bounds)) = view(place) {
-        if view(whole).is_some() {
-            return Err(mistake(place, "a view takes one range", "add the offsets, as in `x[start + a..start + b]`"));
+    let (place, mutable) = (bare(&reference.expr), reference.mutability.is_some());
+    match place {
+        Expr::MethodCall(call) if call.method == "rows" && call.args.len() == 1 => {
+            let view = narrowed(bare(&call.receiver), mutable, Excerpt::new(expr))?;
+            Ok(Memory { row_width: Some(value(&call.args[0])?), ..view })
         }
-        let start = bounds.start.as_deref().map(value).transpose()?;
-        let end = bounds.end.as_deref().map(value).transpose()?;
-        range = Some(Bounds { start, end, inclusive: matches!(bounds.limits, RangeLimits::Closed(_)) });
-        place = whole;
+        _ => narrowed(place, mutable, Excerpt::new(expr)),
     }
-    let mutable = reference.mutability.is_some();
-    Ok(Memory { mutable, place: place.clone(), range, row_width, source: Excerpt::new(expr) })
+}
+
+/// Memory with no `&`, which is right only for a variable that holds a reference.
+fn unborrowed(expr: &Expr, mutable: bool, objection: syn::Error) -> syn::Result<Memory> {
+    match identifier(expr) {
+        Some(_) => Ok(Memory { objection: Some(objection), ..Memory::whole(expr, mutable, Excerpt::new(expr)) }),
+        None => Err(objection),
+    }
+}
+
+/// `place` or `place[start..end]`
+pub fn narrowed(place: &Expr, mutable: bool, source: Excerpt) -> syn::Result<Memory> {
+    let Some((whole, range)) = view(place) else { return Ok(Memory::whole(place, mutable, source)) };
+    if view(whole).is_some() {
+        return Err(mistake(place, "a view takes one range", "add the offsets, as in `x[start + a..start + b]`"));
+    }
+    Ok(Memory { range: Some(bounds(range)?), ..Memory::whole(whole, mutable, source) })
+}
+
+pub fn bounds(range: &ExprRange) -> syn::Result<Bounds> {
+    let start = range.start.as_deref().map(value).transpose()?;
+    let end = range.end.as_deref().map(value).transpose()?;
+    Ok(Bounds { start, end, inclusive: matches!(range.limits, RangeLimits::Closed(_)) })
 }
 
 /// An operand of a built-in that only reads it, or that writes it.
@@ -53,7 +63,8 @@ pub fn operand(built_in: &Ident, expr: &Expr, writes: bool) -> syn::Result<Memor
         Expr::Reference(reference) => &reference.expr,
         other => other,
     };
-    Err(mistake(expr, format!("`{built_in}` {verb} this memory"), format!("write `{borrow}{}`", text(place))))
+    let help = format!("write `{borrow}{}`", text(place));
+    unborrowed(expr, writes, mistake(expr, format!("`{built_in}` {verb} this memory"), help))
 }
 
 /// The operands that follow a closure.

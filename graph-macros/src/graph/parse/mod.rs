@@ -1,5 +1,6 @@
 //! Tokens to [`Block`]. Rust's own expressions are parsed by syn, then sorted into the forms of the language.
 
+mod binding;
 mod block;
 mod call;
 mod control;
@@ -12,6 +13,8 @@ mod value;
 use proc_macro2::TokenStream;
 use syn::parse::Parser;
 
+pub use self::memory::bounds;
+pub use self::value::value;
 use super::syntax::Block;
 
 mod keyword {

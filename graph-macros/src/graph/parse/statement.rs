@@ -1,11 +1,11 @@
-//! Picks the kind of a statement, and parses `let` and assignments.
+//! Picks the kind of a statement, and parses assignments.
 
 use proc_macro2::{Ident, Span, TokenTree};
 use syn::parse::ParseStream;
 use syn::{BinOp, Expr, Token, token};
 
 use super::value::value;
-use super::{call, control, keyword, memory};
+use super::{binding, call, control, keyword, memory};
 use crate::graph::excerpt::{Excerpt, text};
 use crate::graph::syntax::{Kind, Statement, Target, bare};
 use crate::report::mistake;
@@ -19,6 +19,13 @@ pub struct Parsed {
 
 pub fn statement(input: ParseStream, name: Option<Ident>) -> syn::Result<Statement> {
     let Parsed { title, span, kind } = parsed(input)?;
+    if let (Some(name), Kind::Let(_)) = (&name, &kind) {
+        return Err(mistake(
+            name,
+            "this `let` adds no node to the graph, so it takes no name",
+            format!("remove `node {name} =`"),
+        ));
+    }
     Ok(Statement { name, title, span, kind })
 }
 
@@ -42,8 +49,10 @@ fn parsed(input: ParseStream) -> syn::Result<Parsed> {
         ("for", control::build_time_loop(input)?)
     } else if input.parse::<Option<Token![break]>>()?.is_some() {
         ("break", Kind::Break)
+    } else if input.parse::<Option<Token![continue]>>()?.is_some() {
+        ("continue", Kind::Continue)
     } else if input.peek(Token![let]) {
-        return declaration(input);
+        return binding::declaration(input);
     } else if input.peek(Token![unsafe]) {
         return call::unsafe_call(input);
     } else if call::is_next(input) {
@@ -58,7 +67,6 @@ fn parsed(input: ParseStream) -> syn::Result<Parsed> {
 fn refuse_other_keywords(input: ParseStream) -> syn::Result<()> {
     let help = match input.cursor().ident().map(|(word, _)| word.to_string()).as_deref() {
         Some("loop") => "write `while true { .. }`, and leave it with `break;`",
-        Some("continue") => "put the rest of the loop's body in an `if`",
         Some("return") => "put the rest of the graph in an `if`, or leave a loop with `break;`",
         Some("repeat") if input.peek2(syn::Lit) || input.peek2(syn::Ident) => {
             let keyword = input.parse::<TokenTree>()?;
@@ -68,20 +76,6 @@ fn refuse_other_keywords(input: ParseStream) -> syn::Result<()> {
     };
     let keyword = input.parse::<TokenTree>()?;
     Err(mistake(&keyword, format!("a graph has no `{keyword}`"), help))
-}
-
-/// `let t = alloc::<T>(n)`, `let s = scalar(v)` or `let s = v`.
-fn declaration(input: ParseStream) -> syn::Result<Parsed> {
-    input.parse::<Token![let]>()?;
-    input.parse::<Option<Token![mut]>>()?;
-    let variable: Ident = input.parse()?;
-    if let Some(colon) = input.parse::<Option<Token![:]>>()? {
-        let help = "give the element type in the call: `alloc::<f64>(n)` or `scalar::<f64>(0.0)`";
-        return Err(mistake(colon, "a `let` in a graph takes no type", help));
-    }
-    input.parse::<Token![=]>()?;
-    let initializer: Expr = input.parse()?;
-    call::allocation(variable, &initializer)
 }
 
 fn assignment(input: ParseStream) -> syn::Result<Parsed> {
@@ -98,15 +92,14 @@ fn assignment(input: ParseStream) -> syn::Result<Parsed> {
         }
     };
     let source = Excerpt::new(left);
+    let (title, span) = (format!("{} = ..", text(left)), source.start);
     let target = match bare(left) {
-        range if memory::view(range).is_some() => {
-            let help = format!("write `fill(&mut {0}, value);` or `copy(&source, &mut {0});`", text(left));
-            return Err(mistake(left, "an assignment sets a scalar or one element, not a range", help));
+        range if memory::view(range).is_some() => Target::Range(Box::new(memory::narrowed(range, true, source)?)),
+        Expr::Index(element) => {
+            Target::Element { buffer: (*element.expr).clone(), index: value(&element.index)?, source }
         }
-        Expr::Index(element) => Target { place: (*element.expr).clone(), index: Some(value(&element.index)?), source },
-        place => Target { place: place.clone(), index: None, source },
+        _ => Target::Whole((**left).clone()),
     };
-    let (title, span) = (format!("{} = ..", text(left)), target.source.start);
     Ok(Parsed { title, span, kind: Kind::Assign { target, operator, value: value(right)? } })
 }
 

@@ -6,7 +6,7 @@ use proptest::sample::select;
 
 use crate::graph::cuda_graph;
 
-const WORDS: &str = "node edge if else match while do repeat in for break let mut unsafe as alloc scalar free copy \
+const WORDS: &str = "node edge if else match while do repeat in for break continue rev step_by let mut unsafe as alloc scalar free copy \
     fill swap empty host record wait graph capture foreign rows min sqrt a b x r#fn _ self 'l 0 1 -1 2.5 \"s\" \
     340282366920938463463374607431768211456 ; ; ; , , = == += -> => <<< >>> < > :: : . .. ..= & | || && + - * ! ? #";
 
@@ -38,6 +38,10 @@ fn program() -> impl Strategy<Value = String> {
             "empty ( )",
             "graph ( & g )",
             "break",
+            "continue",
+            "let ( s , v ) = ( x [ s ] . a [ 1 ] , & mut y [ s .. ] )",
+            "x [ 1 .. ] = v * [ s , 1 ] [ 0 ] + y [ .. s ]",
+            "k ( v , & mut x [ s ] )",
         ][..],
     );
     let block = |statement: BoxedStrategy<String>| {
@@ -51,6 +55,9 @@ fn program() -> impl Strategy<Value = String> {
             &[
                 "if s > 0 { @ } else { }",
                 "match s { 0 | 1 => { @ } _ => empty ( ) }",
+                "if let Some ( s ) = x { @ }",
+                "match c { A ( x ) if s => { @ } }",
+                "repeat s in ( 0 .. s ) . rev ( ) . step_by ( 2 ) { @ }",
                 "while s < 2 { @ }",
                 "do { @ } while c",
                 "repeat s in 0 .. 2 { @ }",
