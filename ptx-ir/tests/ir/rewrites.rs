@@ -17,7 +17,9 @@ use std::path::Path;
 use std::{env, fs};
 
 use ptx_ir::analysis::{Flow, Interval, Pointers};
-use ptx_ir::rewrite::{Memory, if_convert, name_address_spaces, narrow, unroll};
+use ptx_ir::rewrite::{
+    Memory, if_convert, name_address_spaces, narrow, reconverge_after_calls, spell_out_short_integers, unroll,
+};
 use ptx_ir::{Body, Opcode, Operand, Port};
 
 use crate::body;
@@ -123,6 +125,16 @@ fn unrolling() {
 #[test]
 fn narrowing() {
     check("narrowing.txt", |case| Some(case.show(&narrow(&case.body, &case.known))));
+}
+
+#[test]
+fn short_integers() {
+    check("short_integers.txt", |case| Some(case.show(&spell_out_short_integers(&case.body))));
+}
+
+#[test]
+fn reconvergence() {
+    check("reconvergence.txt", |case| Some(case.show(&reconverge_after_calls(&case.body))));
 }
 
 #[test]
