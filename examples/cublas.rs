@@ -1,4 +1,4 @@
-//! A cuBLAS product inside a `while`, between Rust kernels. It needs a GPU.
+//! A cuBLAS product inside a `while`, between Rust kernels. It needs a GPU, and cuda-graph's feature `cublas`.
 
 mod common;
 

@@ -9,7 +9,9 @@ pub use cudarc;
 pub use device_kernels as kernels;
 pub use graph_device::abi::Instance;
 pub use graph_device::math::{Float, Stored};
-pub use graph_device::{Number, Pod, Value, Zeroable, bf16, f16};
+pub use graph_device::{
+    Atomic, Index, Max, Min, Number, Pod, Reduce, Row, RowMut, Sum, Value, Zeroable, bf16, f16, math,
+};
 #[doc = include_str!("../docs/language.md")]
 pub use graph_macros::cuda_graph;
 pub use graph_runtime::*;

@@ -13,16 +13,23 @@ mod atomic;
 pub mod fast;
 mod index;
 pub mod math;
+#[doc(hidden)]
+pub mod methods;
 mod number;
 #[doc(hidden)]
 pub mod print;
 mod reduce;
+#[cfg(target_arch = "nvptx64")]
+pub mod routines;
 mod row;
 mod team;
+#[doc(hidden)]
+#[allow(missing_docs)]
+pub mod unrolling;
 
 pub use atomic::{Atomic, AtomicValue};
 pub use bytemuck::{self, Pod, Zeroable};
-pub use graph_macros::kernel;
+pub use graph_macros::{kernel, unroll};
 pub use half::{bf16, f16};
 pub use index::Index;
 pub use number::{Number, Value};
@@ -35,9 +42,10 @@ pub mod prelude {
     pub use core::cell::Cell;
 
     pub use crate::math::{Float, Stored};
+    pub use crate::methods::FloatMethods as _;
     pub use crate::{
         Atomic, AtomicValue, Block, Index, Max, Min, Number, Pod, Reduce, Reduction, Row, RowMut, Shared, Sum, Team,
-        Thread, Warp, Zeroable, bf16, f16, fast, kernel, math, println,
+        Thread, Warp, Zeroable, bf16, f16, fast, kernel, math, println, unroll,
     };
 }
 

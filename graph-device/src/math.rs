@@ -1,13 +1,14 @@
 //! Math that gives the same bits on every device.
 //!
-//! Each function is made of exactly rounded instructions, or is [libm](https://docs.rs/libm)'s implementation. They are
-//! free functions because a method such as `x.exp()` would become the standard library's on the host.
+//! Each function is made of exactly rounded instructions, or is [libm](https://docs.rs/libm)'s implementation. The
+//! prelude also makes them methods of `f32` and `f64`, and [`Methods`] does so for a generic [`Float`].
 
 use core::ops::Neg;
 
 use half::{bf16, f16};
 use libm::Libm;
 
+pub use crate::methods::Methods;
 use crate::{Number, instruction};
 
 /// `f32` and `f64`.
@@ -97,11 +98,17 @@ functions! {
         cosh(x) = cosh;
         /// The hyperbolic tangent.
         tanh(x) = tanh;
+        /// The inverse hyperbolic sine.
+        asinh(x) = asinh;
+        /// The inverse hyperbolic cosine.
+        acosh(x) = acosh;
+        /// The inverse hyperbolic tangent.
+        atanh(x) = atanh;
         /// The error function.
         erf(x) = erf;
         /// The nearest integer, with halves away from zero.
         round(x) = round;
-        /// The exact remainder of `x / y`. A kernel cannot use `%` on floats, which is inexact on the GPU.
+        /// The exact remainder of `x / y`, which is `x % y`.
         rem(x, y) = fmod;
     }
     exact {
@@ -113,6 +120,8 @@ functions! {
         floor(x) = floor | "cvt.rmi.f32.f32" "cvt.rmi.f64.f64";
         /// The least integer not below `x`.
         ceil(x) = ceil | "cvt.rpi.f32.f32" "cvt.rpi.f64.f64";
+        /// The nearest integer, with halves to the even one.
+        round_ties_even(x) = rint | "cvt.rni.f32.f32" "cvt.rni.f64.f64";
         /// The integer part.
         trunc(x) = trunc | "cvt.rzi.f32.f32" "cvt.rzi.f64.f64";
     }
@@ -127,6 +136,42 @@ pub fn powi<T: Float>(mut x: T, n: i32) -> T {
         (x, bits) = (x * x, bits / 2);
     }
     if n < 0 { T::of(1.0) / power } else { power }
+}
+
+/// What is left of `x` without its integer part.
+#[inline(always)]
+pub fn fract<T: Float>(x: T) -> T {
+    x - trunc(x)
+}
+
+/// The logarithm to any base.
+#[inline(always)]
+pub fn log<T: Float>(x: T, base: T) -> T {
+    ln(x) / ln(base)
+}
+
+/// The sine and the cosine of an angle in radians.
+#[inline(always)]
+pub fn sin_cos<T: Float>(x: T) -> (T, T) {
+    (sin(x), cos(x))
+}
+
+/// The remainder of `x / y` that is not negative.
+#[inline(always)]
+pub fn rem_euclid<T: Float>(x: T, y: T) -> T {
+    let remainder = rem(x, y);
+    if remainder < T::ZERO { remainder + abs(y) } else { remainder }
+}
+
+/// The quotient that leaves [`rem_euclid`].
+#[inline(always)]
+pub fn div_euclid<T: Float>(x: T, y: T) -> T {
+    let quotient = trunc(x / y);
+    match (rem(x, y) < T::ZERO, y > T::ZERO) {
+        (true, true) => quotient - T::ONE,
+        (true, false) => quotient + T::ONE,
+        (false, _) => quotient,
+    }
 }
 
 /// The types that store an `f32`, perhaps in fewer bits: `f32`, [`f16`](struct@f16) and [`bf16`].

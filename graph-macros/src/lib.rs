@@ -21,3 +21,12 @@ pub fn cuda_graph(tokens: proc_macro::TokenStream) -> proc_macro::TokenStream {
 pub fn kernel(attribute: proc_macro::TokenStream, item: proc_macro::TokenStream) -> proc_macro::TokenStream {
     kernel::kernel(attribute.into(), item.into()).into()
 }
+
+/// Unrolls a `for` loop in full on the GPU, so that an array that it indexes can stay in registers.
+///
+/// Write `unroll! { for i in 0..N { … } }`, in a kernel or in a function that one calls. The bounds are `usize`
+/// constants, at most 1,024 apart. The body can `break` and `continue`, but it cannot leave an outer loop or return.
+#[proc_macro]
+pub fn unroll(tokens: proc_macro::TokenStream) -> proc_macro::TokenStream {
+    kernel::unroll(tokens.into()).into()
+}

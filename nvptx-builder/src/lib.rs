@@ -29,6 +29,8 @@ mod layouts;
 #[doc(hidden)]
 #[cfg_attr(nvptx_builder_nested, allow(unused))]
 pub mod marker;
+#[doc(hidden)]
+pub mod methods;
 #[cfg(not(nvptx_builder_nested))]
 mod script;
 #[cfg(not(nvptx_builder_nested))]
@@ -55,7 +57,7 @@ const LAYOUTS_FILE: &str = "layouts.json";
 /// If it is not called from a build script.
 pub fn build() {
     let out_dir = std::env::var_os("OUT_DIR").expect("`nvptx_builder::build` must be called from a build script");
-    for file in [PTX_FILE, LAYOUTS_FILE].map(|name| std::path::Path::new(&out_dir).join(name)) {
+    for file in [PTX_FILE, LAYOUTS_FILE, methods::FILE].map(|name| std::path::Path::new(&out_dir).join(name)) {
         std::fs::write(&file, "").unwrap_or_else(|error| panic!("cannot write {}: {error}", file.display()));
     }
     println!("cargo::rerun-if-env-changed=DOCS_RS");

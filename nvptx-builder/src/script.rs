@@ -6,7 +6,7 @@ use crate::device::{DeviceBuild, Inputs};
 use crate::error::{Error, Result};
 use crate::host::Host;
 use crate::toolchain::{TARGET, Toolchain};
-use crate::{PTX_FILE, files, guards, layouts};
+use crate::{PTX_FILE, files, guards, layouts, methods};
 
 /// Set to `1`, lets a build script install `rust-src`.
 const INSTALL_VARIABLE: &str = "NVPTX_BUILDER_INSTALL";
@@ -40,10 +40,10 @@ fn compile() -> Result<()> {
     let image = match device.image(&sysroot) {
         Ok(image) => image,
         Err(Error::Device(errors)) if device.fails_on_host()? => return leave_to_host(&host, &errors),
-        Err(error) => return guards::check_ir(&device.abandoned_ir()?).and(Err(error)),
+        Err(error) => return Err(error),
     };
     let source = device.source(&sysroot)?;
-    guards::check(&source, &image)?;
+    files::write(&host.out_dir.join(methods::FILE), &guards::check(&source, &image)?)?;
     layouts::write(&host.out_dir, &source.ir)?;
     watch(&image.inputs);
     files::write(&host.out_dir.join(PTX_FILE), &image.ptx)

@@ -6,9 +6,9 @@
 use std::ffi::{c_char, c_int};
 
 use anyhow::{Context, Result, ensure};
-use cudarc::driver::sys::{CUdeviceptr, CUstream};
-use cudarc::driver::{CudaContext, CudaSlice, CudaStream, DevicePtrMut};
-use cudarc::nccl::sys::{ncclComm_t, ncclDataType_t, ncclRedOp_t, ncclUniqueId};
+use cuda_graph::cudarc::driver::sys::{CUdeviceptr, CUstream};
+use cuda_graph::cudarc::driver::{CudaContext, CudaSlice, CudaStream, DevicePtrMut};
+use cuda_graph::cudarc::nccl::sys::{ncclComm_t, ncclDataType_t, ncclRedOp_t, ncclUniqueId};
 use libloading::Library;
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::{Communicator, Root};

@@ -2,11 +2,14 @@
 
 mod expand;
 mod layout;
+mod methods;
 mod parameter;
 mod signature;
+mod unroll;
 
 use proc_macro2::TokenStream;
 use syn::ItemFn;
+pub use unroll::unroll;
 
 /// Expands `#[kernel(attribute)] item`.
 pub fn kernel(attribute: TokenStream, item: TokenStream) -> TokenStream {
@@ -15,7 +18,11 @@ pub fn kernel(attribute: TokenStream, item: TokenStream) -> TokenStream {
         Err(error) => return syn::Error::new(error.span(), "`#[kernel]` goes on a function").into_compile_error(),
     };
     match signature::Signature::read(attribute, &mut function) {
-        Ok(signature) => expand::kernel(&function, &signature),
+        Ok(signature) => {
+            let mut items = methods::redirect(&mut function);
+            items.extend(expand::kernel(&function, &signature));
+            items
+        }
         Err(error) => {
             let error = error.into_compile_error();
             quote::quote!(#error #[allow(dead_code)] #function)

@@ -7,6 +7,7 @@ mod flags;
 mod inputs;
 mod profile;
 mod report;
+mod routines;
 mod sources;
 mod wrapper;
 
@@ -19,12 +20,16 @@ use report::Report;
 use toml::{Table, Value};
 
 use crate::error::{Error, Result};
-use crate::files;
 use crate::host::Host;
-use crate::toolchain::{TARGET, Toolchain};
+use crate::toolchain::{Llvm, TARGET, Toolchain};
+use crate::{files, guards};
 
 /// The folder in `OUT_DIR` that holds the generated workspace.
 pub(crate) const WORKSPACE_FOLDER: &str = "device";
+
+// `--emit` cannot take a path with a comma, so these are relative to the workspace, where cargo runs rustc.
+const IMAGE_PTX: &str = "image/image.ptx";
+const IMAGE_IR: &str = "image/image.ll";
 
 pub(crate) struct DeviceBuild<'a> {
     host: &'a Host,
@@ -62,21 +67,36 @@ impl<'a> DeviceBuild<'a> {
     }
 
     pub fn image(&self, sysroot: &Path) -> Result<Image> {
-        let out = files::empty_dir(self.dir.join("image"))?;
-        // `--emit` cannot take a path with a comma, so these are relative to the workspace, where cargo runs rustc.
-        let (ptx, ir) = ("image/image.ptx", "image/image.ll");
-        let mut cargo = self.cargo("rustc", TARGET, &flags::device(self.host, sysroot));
-        // rustc only runs LTO when it also links, which it can do to a static library without a linker.
-        cargo.args(["--crate-type=staticlib", "--"]);
-        cargo.args([format!("--emit=asm={ptx},llvm-ir={ir}"), joined("-Ztemps-dir", &out)]);
-        let report = Report::of(&mut cargo)?.succeeded()?;
+        let (report, ir) = self.link(sysroot, &[])?;
         let inputs = Inputs::of(&report, self.host, &[&self.dir, &self.target_dir])?;
-        Ok(Image { ptx: files::read(&self.dir.join(ptx))?, ir: files::read(&self.dir.join(ir))?, inputs })
+        if routines::substitute(&ir).is_some()
+            && let (Some(graph_device), Some(llvm)) = (report.library("graph_device"), Llvm::of_rustc())
+        {
+            let (report, ir) = self
+                .link(sysroot, &["--cfg=nvptx_builder_routines", &format!("--extern=graph_device={graph_device}")])?;
+            let ir = routines::substitute(&ir).ok_or_else(|| Error::Device(report.errors()))?;
+            guards::check_ir(&ir)?;
+            return Ok(Image { ptx: llvm.compile(&ir)?, ir, inputs });
+        }
+        if !report.success {
+            guards::check_ir(&ir)?;
+        }
+        report.succeeded()?;
+        Ok(Image { ptx: files::read(&self.dir.join(IMAGE_PTX))?, ir, inputs })
     }
 
-    /// The IR that a failed [`image`](Self::image) left behind, if it got as far as LLVM's code generation.
-    pub fn abandoned_ir(&self) -> Result<String> {
-        Ok(files::read_all(&self.dir.join("image"), "ll")?.concat())
+    /// Builds the generated package. Returns its optimized IR too, which is empty if rustc failed before it had any.
+    fn link(&self, sysroot: &Path, rustc_arguments: &[&str]) -> Result<(Report, String)> {
+        let out = files::empty_dir(self.dir.join("image"))?;
+        let mut cargo = self.cargo("rustc", TARGET, &flags::device(self.host, sysroot));
+        // rustc only runs LTO when it also links, which it can do to a static library without a linker.
+        cargo.args(["--crate-type=staticlib", "--"]).args(rustc_arguments);
+        cargo.args([format!("--emit=asm={IMAGE_PTX},llvm-ir={IMAGE_IR}"), joined("-Ztemps-dir", &out)]);
+        let report = Report::of(&mut cargo)?;
+        // A rustc that fails in LLVM's code generation leaves the IR behind, under a name of its own.
+        let ir =
+            if report.success { files::read(&self.dir.join(IMAGE_IR))? } else { files::read_all(&out, "ll")?.concat() };
+        Ok((report, ir))
     }
 
     pub fn source(&self, sysroot: &Path) -> Result<Source> {

@@ -10,7 +10,7 @@ use cargo_metadata::{Artifact, Message};
 use crate::error::{Error, Result, cannot};
 
 pub(super) struct Report {
-    success: bool,
+    pub success: bool,
     pub artifacts: Vec<Artifact>,
     /// rustc's errors, as it would print them.
     compile_errors: Vec<String>,
@@ -45,12 +45,18 @@ impl Report {
         outputs.try_for_each(|output| fs::remove_file(output).map_err(cannot("remove", output)))
     }
 
+    /// The path of the rlib of the crate with this name.
+    pub fn library(&self, name: &str) -> Option<&str> {
+        let outputs = self.artifacts.iter().filter(|it| it.target.name == name).flat_map(|it| &it.filenames);
+        outputs.map(|output| output.as_str()).find(|output| output.ends_with(".rlib"))
+    }
+
     pub fn has_compile_errors(&self) -> bool {
         !self.compile_errors.is_empty()
     }
 
     /// Why the build failed: rustc's errors or, if it gave none, cargo's.
-    fn errors(&self) -> String {
+    pub fn errors(&self) -> String {
         if self.has_compile_errors() {
             return self.compile_errors.concat();
         }

@@ -9,10 +9,14 @@ use crate::error::Result;
 use crate::files;
 use crate::host::Host;
 
+/// A build that sets the cfg also names `graph_device` to rustc, as the copy that the kernel crate has.
+const LIBRARY: &str =
+    "#![no_std]\nextern crate kernels;\n#[cfg(nvptx_builder_routines)]\ngraph_device::export_routines!();\n";
+
 pub(super) fn write(host: &Host, dir: &Path) -> Result<()> {
     files::create_dir(dir)?;
     // Written anew each time, so that cargo always runs rustc: it does not know of the PTX among the outputs.
-    files::write(&dir.join("lib.rs"), "#![no_std]\nextern crate kernels;\n")?;
+    files::write(&dir.join("lib.rs"), LIBRARY)?;
     files::write(&dir.join("Cargo.toml"), &manifest(host).to_string())?;
     // Cargo keeps the locked versions that it needs, and drops the rest.
     let lock = host.workspace.as_ref().map(|workspace| workspace.lock.to_string());

@@ -69,6 +69,12 @@ mod tests {
     }
 
     #[test]
+    fn what_has_not_been_replaced_by_a_routine_is_refused() {
+        let ir = "define void @f() {\n  %r = frem float %x, %y\n  %n = uitofp i128 %wide to float\n}";
+        assert_eq!(instructions(ir), [Violation::FloatRemainder("`f`".into()), Violation::WideCast("`f`".into())]);
+    }
+
+    #[test]
     fn names_and_relaxed_atomics_are_not_orderings() {
         let ir = r#"
 define void @f(ptr %acquire) {

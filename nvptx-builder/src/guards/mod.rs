@@ -24,9 +24,15 @@ enum Violation {
          put a static that only the host uses under `#[cfg(not(target_arch = \"nvptx64\"))]`"
     )]
     MutableStatic(String),
-    #[error("{0} uses `%` on floats, which is inexact on the GPU\nhelp: use `math::rem(x, y)`")]
+    #[error(
+        "{0}, or a library that it calls, uses `%` on floats, which this toolchain cannot make exact on the GPU\n\
+         help: use `math::rem(x, y)` or `math::rem_euclid(x, y)`, on each component of a vector"
+    )]
     FloatRemainder(String),
-    #[error("{0} casts between a float and a 128-bit integer, which the GPU cannot do\nhelp: use `i64` or `u64`")]
+    #[error(
+        "{0}, or a library that it calls, casts between a float and a 128-bit integer, which this toolchain cannot \
+         compile for the GPU\nhelp: use `i64` or `u64`"
+    )]
     WideCast(String),
     #[error(
         "{user} uses an atomic or a fence with `Ordering::{ordering}`, which the GPU would not keep\n\
@@ -36,19 +42,23 @@ enum Violation {
     #[error(
         "{place}: `{function}` calls a trait's `.{method}()` on `{float}`; on the host, that can silently become the \
          standard library's, which gives other bits\n\
-         help: use {}",
+         help: {}",
         mir::replacement(method)
     )]
     FloatMethod { place: String, function: String, float: String, method: String },
 }
 
-pub(crate) fn check(source: &Source, image: &Image) -> Result<()> {
-    let methods = source.mir.iter().flat_map(|body| mir::float_methods(body));
+/// Returns the listing of the crate's float [methods](crate::methods), which only the host build can judge.
+pub(crate) fn check(source: &Source, image: &Image) -> Result<String> {
+    let mut methods = mir::FloatMethods::default();
+    source.mir.iter().for_each(|body| methods.read(body));
+    let listing = methods.listing();
     let statics = ir::mutable_statics(&source.ir).chain(ir::mutable_statics(&image.ir));
-    reject(methods.chain(statics).chain(ir::instructions(&image.ir)).chain(ptx::undefined(&image.ptx)))
+    let code = ir::instructions(&image.ir).into_iter().chain(ptx::undefined(&image.ptx));
+    reject(methods.violations.into_iter().chain(statics).chain(code)).map(|()| listing)
 }
 
-/// Checks a module that LLVM gave up on, as it does on some fences, without saying where.
+/// Checks a module for what LLVM gives up on without saying where, as it does on some fences.
 pub(crate) fn check_ir(ir: &str) -> Result<()> {
     reject(ir::instructions(ir))
 }

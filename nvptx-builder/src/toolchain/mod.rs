@@ -1,5 +1,6 @@
 //! The user's Rust toolchain, and the `core` that is built with it for the GPU.
 
+mod llvm;
 mod rust_src;
 mod sysroot;
 
@@ -7,6 +8,7 @@ use std::env;
 use std::path::PathBuf;
 use std::process::Command;
 
+pub(crate) use llvm::Llvm;
 use rustc_version::VersionMeta;
 
 use crate::error::{Error, Result, cannot};

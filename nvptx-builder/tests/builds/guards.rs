@@ -10,12 +10,10 @@ fn an_undefined_symbol_is_refused_but_vprintf_is_not() {
             safe static SEED: f32;
             safe fn vprintf(format: *const u8, arguments: *const u8) -> i32;
         }
-        #[kernel] pub fn wave(x: &mut f32) { *x = cosf(*x + SEED); vprintf(c"".as_ptr().cast(), core::ptr::null()); }
-        #[kernel] pub fn same(a: &[u8], b: &[u8], y: &mut u32) { *y = (a == b) as u32; }"#;
+        #[kernel] pub fn wave(x: &mut f32) { *x = cosf(*x + SEED); vprintf(c"".as_ptr().cast(), core::ptr::null()); }"#;
     let errors = Project::new("undefined", source).cargo("check").fails_with(&[
         "the kernel `undefined_kernels::wave` uses `cosf`, which is not defined on the GPU",
         "the kernel `undefined_kernels::wave` uses `SEED`",
-        "the kernel `undefined_kernels::same` uses `memcmp`",
     ]);
     assert!(!errors.contains("`vprintf`"), "{errors}");
 }
@@ -43,22 +41,14 @@ fn a_mutable_static_is_refused_even_if_optimization_would_remove_it() {
 }
 
 #[test]
-fn float_remainder_is_refused_and_its_fix_is_not() {
-    let project = Project::new("remainder", "#[kernel] pub fn wrap(x: &mut f32) { *x %= 3.0; }");
-    project
-        .cargo("check")
-        .fails_with(&["the kernel `remainder_kernels::wrap` uses `%` on floats", "`math::rem(x, y)`"]);
-    project.set_kernels("#[kernel] pub fn wrap(x: &mut f32, i: &mut u32) { *x = math::rem(*x, 3.0); *i %= 3; }");
-    assert_eq!(bodies(&project.ptx()), 1);
-}
-
-#[test]
-fn a_cast_between_a_float_and_a_128_bit_integer_is_refused() {
-    let source = "
-        #[kernel] pub fn from(x: &u128, y: &mut f32) { *y = *x as f32; }
-        #[kernel] pub fn to(x: &f64, y: &mut i128) { *y = *x as i128; }";
-    let refusals = ["the kernel `wide_kernels::from` casts between a float and", "the kernel `wide_kernels::to` casts"];
-    Project::new("wide", source).cargo("check").fails_with(&refusals);
+fn a_float_method_outside_a_kernel_is_refused_only_where_std_would_take_it_over() {
+    let source =
+        "fn decay(x: f32) -> f32 { x.exp() + x.sqrt() }\n#[kernel] pub fn step(x: &mut f32) { *x = decay(x.sin()); }";
+    let project = Project::new("helpers", source);
+    project.cargo("check").succeeds();
+    project.append("kernels/src/lib.rs", r#"#[cfg(not(target_arch = "nvptx64"))] extern crate std;"#);
+    let errors = project.cargo("check").fails_with(&["links `std`", "kernels/src/lib.rs:3:29: use `math::exp`"]);
+    assert!(!errors.contains("math::sqrt") && !errors.contains("math::sin"), "{errors}");
 }
 
 #[test]
@@ -89,10 +79,10 @@ fn a_float_method_that_std_would_take_over_is_refused() {
     let real = "
         trait Real: Sized { fn exp(self) -> Self { self } fn powi(self, _: i32) -> Self { self } }
         impl Real for f32 {} impl Real for f64 {} impl Real for u32 {}";
-    let kernel = "#[kernel] pub fn grow(x: &f32, y: &mut f64) {\n*y = y.powi(2) + x.exp() as f64; }";
+    let kernel = "#[kernel] pub fn grow(x: &f32, y: &mut f64) {\n*y = y.powi(2) + (*x).exp() as f64; }";
     let project = Project::new("methods", &format!("{kernel}{real}"));
     project.cargo("check").fails_with(&[
-        "kernels/src/lib.rs:4:20: `grow` calls a trait's `.exp()` on `f32`",
+        "kernels/src/lib.rs:4:23: `grow` calls a trait's `.exp()` on `f32`",
         "help: use `math::exp`",
         "`.powi()` on `f64`",
     ]);
