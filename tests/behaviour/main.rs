@@ -4,6 +4,7 @@
 
 mod batches;
 mod capture;
+mod casts;
 mod changes;
 mod channels;
 mod checks;
@@ -11,6 +12,7 @@ mod control;
 mod driver;
 mod expressions;
 mod faults;
+mod idioms;
 mod inference;
 mod inspection;
 mod kernels;

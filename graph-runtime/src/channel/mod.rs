@@ -75,8 +75,8 @@ impl Device {
             std::thread::spawn(move || channel.keep_empty());
         }
         let outlet = Some(Box::new(SendingEnd { channel: channel.clone(), queue: self.queue.clone() }) as _);
-        let memory =
-            Memory { ty: Type::of::<u64>(), len: size_of::<Cursor>() / 8, allocation: Some(allocation), outlet };
+        let allocation = Some(Arc::new(allocation));
+        let memory = Memory { ty: Type::of::<u64>(), len: size_of::<Cursor>() / 8, allocation, outlet };
         Ok((Sender { memory: Arc::new(memory), values: PhantomData }, Receiver { channel, values: PhantomData }))
     }
 }

@@ -87,7 +87,8 @@ impl Lowering<'_> {
             .map(|(statement, part)| {
                 let named = statement.name.is_some();
                 let joins = part.opaque || matches!(statement.kind, source::Kind::Empty);
-                Statement { named, fence: part.breaks || joins && !named, accesses: part.accesses.clone() }
+                let accesses = part.accesses.iter().map(|access| self.casts.in_bytes(access.clone())).collect();
+                Statement { named, fence: part.breaks || joins && !named, accesses }
             })
             .collect();
         let mut whole = Fragment::default();

@@ -203,12 +203,13 @@ impl Lowering<'_> {
 
         // Arguments are evaluated before the call. Each thread evaluates its own, so one that reads what other threads
         // write has to be saved first.
-        let passed: Vec<_> = call.data().map(Reference::access).collect();
+        let passed: Vec<_> = call.data().map(|it| self.casts.in_bytes(it.access())).collect();
         let mut saved: Vec<Assign> = Vec::new();
         for term in call.terms_mut() {
             let mut reads = Vec::new();
             term.accesses(&mut reads);
-            if reads.iter().any(|read| passed.iter().any(|access| access.conflicts_with(read))) {
+            let mut reads = reads.into_iter().map(|read| self.casts.in_bytes(read));
+            if reads.any(|read| passed.iter().any(|access| access.conflicts_with(&read))) {
                 let known = saved.iter().find(|assign| assign.value == *term).map(|assign| assign.slot);
                 let slot = known.unwrap_or_else(|| {
                     saved.push(Assign::scalar(site, self.scalar(term.ty, "argument"), term.clone()));
@@ -221,7 +222,7 @@ impl Lowering<'_> {
     }
 
     pub(super) fn refuse_aliases(&mut self, operands: &[Operand], site: Site) {
-        let passed: Vec<_> = operands.iter().filter_map(Operand::access).collect();
+        let passed: Vec<_> = operands.iter().filter_map(Operand::access).map(|it| self.casts.in_bytes(it)).collect();
         for (first, _) in graph_topology::aliases(&passed) {
             let name = self.name(passed[first].resource);
             let message = format!("`{}` gets {name} twice, and writes it", site.action());

@@ -1,9 +1,10 @@
 //! The state of one check, and the lowering of terms and views.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::Checked;
+use super::casts::Casts;
 use super::outline::Outline;
 use crate::memory::Space;
 use crate::source::{Block, Bound, Input, Payload, Span};
@@ -34,11 +35,9 @@ fn lower(
     problems: &mut Vec<Diagnostic>,
     outlines: bool,
 ) -> (Checked, Option<Outline>) {
-    // Rebinding can give two slots one buffer. The first of them then stands for both.
-    let mut first = HashMap::new();
-    let slots: Vec<_> =
-        (0..inputs.len()).map(|at| *first.entry(inputs[at].input.identity()).or_insert(Slot(at))).collect();
+    let (casts, slots) = Casts::of(inputs);
     let mut lowering = Lowering {
+        casts,
         slots: inputs.iter().map(describe).collect(),
         names: HashSet::new(),
         payloads: Vec::new(),
@@ -54,7 +53,8 @@ fn lower(
         }
     }
     let graph = Graph { slots: lowering.slots, root: root.vertices };
-    (Checked { graph, payloads: lowering.payloads.into(), names: lowering.names }, root.outlines.pop())
+    let can_fuse = !root.accesses.iter().any(|access| lowering.casts.writes_through(access));
+    (Checked { graph, can_fuse, payloads: lowering.payloads.into(), names: lowering.names }, root.outlines.pop())
 }
 
 fn describe(bound: &Bound) -> SlotInfo {
@@ -74,6 +74,7 @@ fn describe(bound: &Bound) -> SlotInfo {
 
 pub(super) struct Lowering<'a> {
     pub slots: Vec<SlotInfo>,
+    pub casts: Casts,
     pub names: HashSet<Arc<str>>,
     pub payloads: Vec<Payload>,
     pub disabled: &'a HashSet<Arc<str>>,

@@ -107,6 +107,7 @@ impl Executable {
             let stays_bound = !self.slots.of(&Input::Memory(new.clone())).is_empty() && !is_replaced(new, replacements);
             let is_shared = stays_bound || replacements[..at].iter().any(|other| Arc::ptr_eq(&other.1, new));
             alike &= Arc::ptr_eq(&new.allocation()?.queue, &self.device.queue) && old.len == new.len && !is_shared;
+            alike &= !self.binds_a_cast_of(old) && !self.binds_a_cast_of(new);
             changes.extend(slots.iter().map(|&slot| (slot, new.clone())));
         }
         let bindings: SmallVec<[_; 2]> =
@@ -122,6 +123,13 @@ impl Executable {
         let mut inputs = self.graph.inputs.clone();
         changes.into_iter().for_each(|(slot, new)| inputs[slot.0].input = Input::Memory(new));
         self.update_to(Graph::check(self.graph.source.clone(), inputs, &self.disabled, Vec::new())?)
+    }
+
+    /// Whether the graph has the bytes of `memory` under another handle.
+    fn binds_a_cast_of(&self, memory: &Arc<Memory>) -> bool {
+        let own = Input::Memory(memory.clone());
+        let is_cast = |input: &Input| *input != own && input.bytes_identity() == own.bytes_identity();
+        memory.has_casts() && self.graph.inputs.iter().any(|bound| is_cast(&bound.input))
     }
 
     /// Switches off every node of this name: it keeps its place in the order, and does nothing.

@@ -1,6 +1,7 @@
 //! Bytes on a device, and the host's ordered access to them.
 
 use std::alloc::Layout;
+use std::ops::Range;
 use std::sync::Arc;
 
 use crate::closures::{outside_closures, run_closure};
@@ -53,33 +54,41 @@ impl Allocation {
         std::ptr::with_exposed_provenance_mut(self.address as usize)
     }
 
-    /// Copies all the bytes to `into`.
+    /// Copies the bytes in `range` to `into`.
     ///
     /// # Safety
     /// `into` has room for them.
-    pub unsafe fn read(&self, into: *mut u8) -> Result<()> {
+    pub unsafe fn read(&self, range: Range<usize>, into: *mut u8) -> Result<()> {
+        assert!(range.start <= range.end && range.end <= self.size);
         match (&self.queue.gpu, self.space) {
             (Some(gpu), Space::Device) => {
                 let _turn = self.queue.turn()?;
-                // SAFETY: passed on from the caller.
-                unsafe { gpu.download(self.address, into, self.size) }?;
+                // SAFETY: the range is within the allocation. The rest is passed on from the caller.
+                unsafe { gpu.download(self.address + range.start as u64, into, range.len()) }?;
                 self.queue.report_failure()
             }
-            // SAFETY: passed on from the caller.
-            _ => self.lend(|bytes| unsafe { into.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) }),
+            _ => {
+                // SAFETY: passed on from the caller.
+                self.lend(|bytes| unsafe { into.copy_from_nonoverlapping(bytes[range.start..].as_ptr(), range.len()) })
+            }
         }
     }
 
     /// Replaces the first bytes.
     pub fn write(&self, bytes: &[u8]) -> Result<()> {
-        assert!(bytes.len() <= self.size);
+        self.write_at(0, bytes)
+    }
+
+    /// Replaces the bytes from `offset` on.
+    pub fn write_at(&self, offset: usize, bytes: &[u8]) -> Result<()> {
+        assert!(offset <= self.size && bytes.len() <= self.size - offset);
         match (&self.queue.gpu, self.space) {
             (Some(gpu), Space::Device) => {
                 let _turn = self.queue.turn()?;
                 // SAFETY: the bytes fit.
-                unsafe { gpu.upload(bytes, self.address) }
+                unsafe { gpu.upload(bytes, self.address + offset as u64) }
             }
-            _ => self.in_turn(|mine| mine[..bytes.len()].copy_from_slice(bytes)),
+            _ => self.in_turn(|mine| mine[offset..][..bytes.len()].copy_from_slice(bytes)),
         }
     }
 

@@ -10,7 +10,7 @@ handle! {
 }
 
 impl<T: Pod + Value> Buffer<T> {
-    buffer_methods!();
+    buffer_methods!(Buffer);
 }
 
 impl Device {

@@ -62,7 +62,8 @@ impl Device {
         // SAFETY: a slice owns its memory, which it would have freed in the same way.
         let (len, allocation) = (slice.len(), unsafe { Allocation::owning(self, address, slice.num_bytes()) });
         slice.leak();
-        Ok(Buffer::new(Arc::new(Memory { ty: Type::of::<T>(), len, allocation: Some(allocation), outlet: None })))
+        let allocation = Some(Arc::new(allocation));
+        Ok(Buffer::new(Arc::new(Memory { ty: Type::of::<T>(), len, allocation, outlet: None })))
     }
 }
 
@@ -102,13 +103,14 @@ impl<T: Pod + Value> Buffer<T> {
 
     /// Makes the buffer a slice of `stream`, whose later work follows the device's launches so far.
     ///
-    /// No graph, executable or view may still hold it.
+    /// No graph, executable, view or cast may still hold it.
     pub fn into_cuda_slice(mut self, stream: &Arc<CudaStream>) -> Result<CudaSlice<T>, Refused<Self>> {
         let ordered = self.hand_to(stream).map(drop);
         let taken = ordered.and_then(|()| {
-            let allocation = Arc::get_mut(&mut self.memory).and_then(|memory| memory.allocation.take());
-            allocation
-                .ok_or_else(|| Error::Usage("a graph or an executable still uses the buffer; drop it first".into()))
+            let memory = Arc::get_mut(&mut self.memory).filter(|memory| !memory.has_casts());
+            memory.and_then(|memory| Arc::into_inner(memory.allocation.take()?)).ok_or_else(|| {
+                Error::Usage("a cast, a graph or an executable still uses the buffer; drop it first".into())
+            })
         });
         match taken {
             // SAFETY: the memory was made for `T`, and is now the slice's alone.

@@ -12,7 +12,7 @@ handle! {
 }
 
 impl<T: Pod + Value> HostBuffer<T> {
-    buffer_methods!();
+    buffer_methods!(HostBuffer);
 
     /// Lends the values to `visit`, after the launches so far and with no copy. `visit` cannot use a device.
     pub fn with<R>(&self, visit: impl FnOnce(&[T]) -> R) -> Result<R> {

@@ -9,6 +9,7 @@ mod cudarc;
 mod host_buffer;
 mod scalar;
 
+use std::ops::Range;
 use std::sync::Arc;
 
 pub(crate) use allocation::Allocation;
@@ -26,8 +27,8 @@ use graph_compiler::term::Type;
 pub(crate) struct Memory {
     pub ty: Type,
     pub len: usize,
-    /// A graph's temporary has none.
-    pub allocation: Option<Allocation>,
+    /// A graph's temporary has none. A buffer shares its own with its casts, and with nothing else.
+    pub allocation: Option<Arc<Allocation>>,
     /// Only a channel's sender has one.
     pub outlet: Option<Box<dyn Outlet>>,
 }
@@ -42,7 +43,7 @@ impl Memory {
     pub fn zeros<T: Value>(device: &Device, space: Space, len: usize) -> Result<Arc<Self>> {
         const { assert!(align_of::<T>() <= allocation::ALIGNMENT) };
         let allocation = Allocation::zeros(device, space, len.saturating_mul(size_of::<T>()))?;
-        Ok(Arc::new(Self { ty: Type::of::<T>(), len, allocation: Some(allocation), outlet: None }))
+        Ok(Arc::new(Self { ty: Type::of::<T>(), len, allocation: Some(Arc::new(allocation)), outlet: None }))
     }
 
     pub fn holding<T: Value>(device: &Device, space: Space, values: &[T]) -> Result<Arc<Self>> {
@@ -55,8 +56,27 @@ impl Memory {
         Arc::new(Self { ty, len, allocation: None, outlet: None })
     }
 
+    /// The same bytes, as values of `U`.
+    pub fn cast<U: Value>(&self) -> Result<Arc<Self>> {
+        const { assert!(align_of::<U>() <= allocation::ALIGNMENT) };
+        self.allocation()?;
+        let (ty, bytes) = (Type::of::<U>(), self.len * self.ty.size());
+        if !bytes.is_multiple_of(ty.size()) {
+            let (name, size) = (std::any::type_name::<U>(), ty.size());
+            return Err(Error::Usage(format!(
+                "the buffer's {bytes} bytes do not divide into `{name}`s of {size} bytes"
+            )));
+        }
+        Ok(Arc::new(Self { ty, len: bytes / ty.size(), allocation: self.allocation.clone(), outlet: None }))
+    }
+
+    /// Whether another `Memory` has the same bytes.
+    pub fn has_casts(&self) -> bool {
+        self.allocation.as_ref().is_some_and(|allocation| Arc::strong_count(allocation) > 1)
+    }
+
     pub fn allocation(&self) -> Result<&Allocation> {
-        self.allocation.as_ref().ok_or_else(|| {
+        self.allocation.as_deref().ok_or_else(|| {
             Error::Usage("a graph's temporary exists only while that graph runs; copy it to a buffer there".into())
         })
     }
@@ -65,8 +85,16 @@ impl Memory {
     /// The memory was made for `T`.
     pub unsafe fn read<T: Value>(&self, into: &mut [T]) -> Result<()> {
         self.expect_len(into.len())?;
-        // SAFETY: `into` is as large as the allocation, which holds only values that were written as a `T`.
-        unsafe { self.allocation()?.read(into.as_mut_ptr().cast()) }
+        // SAFETY: passed on from the caller.
+        unsafe { self.read_at(0, into) }
+    }
+
+    /// # Safety
+    /// The memory was made for `T`.
+    pub unsafe fn read_at<T: Value>(&self, start: usize, into: &mut [T]) -> Result<()> {
+        let (allocation, bytes) = (self.allocation()?, self.bytes_of(start, into.len())?);
+        // SAFETY: `into` is as large as the range. Either any bytes are a `T`, or these were written as one.
+        unsafe { allocation.read(bytes, into.as_mut_ptr().cast()) }
     }
 
     /// # Safety
@@ -82,7 +110,18 @@ impl Memory {
 
     pub fn write<T: Value>(&self, values: &[T]) -> Result<()> {
         self.expect_len(values.len())?;
-        self.allocation()?.write(bytemuck::cast_slice(values))
+        self.write_at(0, values)
+    }
+
+    pub fn write_at<T: Value>(&self, start: usize, values: &[T]) -> Result<()> {
+        self.allocation()?.write_at(self.bytes_of(start, values.len())?.start, bytemuck::cast_slice(values))
+    }
+
+    /// The bytes of the `len` values from `start` on.
+    fn bytes_of(&self, start: usize, len: usize) -> Result<Range<usize>> {
+        let outside = || format!("{len} values from position {start} on do not fit in a buffer of {}", self.len);
+        let end = start.checked_add(len).filter(|&end| end <= self.len).ok_or_else(|| Error::Usage(outside()))?;
+        Ok(start * self.ty.size()..end * self.ty.size())
     }
 
     fn expect_len(&self, len: usize) -> Result<()> {
@@ -140,7 +179,7 @@ use handle;
 
 /// Adds what both kinds of buffer have.
 macro_rules! buffer_methods {
-    () => {
+    ($name:ident) => {
         /// The number of values.
         pub fn len(&self) -> usize {
             self.memory.len
@@ -166,6 +205,28 @@ macro_rules! buffer_methods {
         /// Replaces the values, after the launches so far, with a slice of the same length.
         pub fn write(&mut self, values: &[T]) -> $crate::Result<()> {
             self.memory.write(values)
+        }
+
+        /// Fills `into` with the values from position `start` on, after the launches so far.
+        pub fn read_at(&self, start: usize, into: &mut [T]) -> $crate::Result<()> {
+            // SAFETY: a handle's memory was made for its `T`.
+            unsafe { self.memory.read_at(start, into) }
+        }
+
+        /// Replaces as many values as `values` has, from position `start` on, after the launches so far.
+        pub fn write_at(&mut self, start: usize, values: &[T]) -> $crate::Result<()> {
+            self.memory.write_at(start, values)
+        }
+
+        /// Another handle to the same bytes, as values of `U`. Nothing is copied, and the checker knows that both are
+        /// one memory. `rebind` replaces each handle by itself.
+        ///
+        /// A graph that uses one memory with values of two sizes, and writes it, is not fused.
+        ///
+        /// # Errors
+        /// If the bytes do not divide into `U`s, or this is a graph's temporary.
+        pub fn cast<U: Pod + Value>(&self) -> $crate::Result<$name<U>> {
+            self.memory.cast::<U>().map($name::new)
         }
     };
 }

@@ -35,6 +35,14 @@ impl Input {
             Self::Param(initial) => Arc::as_ptr(initial).addr(),
         }
     }
+
+    /// Like [`identity`](Self::identity), but the same for a buffer and its casts.
+    pub fn bytes_identity(&self) -> usize {
+        match self {
+            Self::Memory(memory) if let Some(allocation) = &memory.allocation => Arc::as_ptr(allocation).addr(),
+            _ => self.identity(),
+        }
+    }
 }
 
 impl PartialEq for Input {
