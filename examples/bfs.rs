@@ -16,7 +16,7 @@ use serde_json::json;
 /// Searches a graph breadth first, in one launch.
 #[derive(clap::Parser)]
 struct Arguments {
-    /// A Matrix Market file. Its entry i, j is an edge from i to j.
+    /// A Matrix Market file, perhaps gzipped. Its entry i, j is an edge from i to j, unless it is a zero in an array.
     file: PathBuf,
     /// The vertex to start at, counted from 1.
     #[arg(long, default_value_t = 1)]

@@ -17,7 +17,7 @@ use system::System;
 /// Solves A·x = A·1 by conjugate gradients with a diagonal preconditioner, in one launch.
 #[derive(clap::Parser)]
 struct Arguments {
-    /// A symmetric positive definite matrix in Matrix Market format. Without it, a 2-D Poisson problem.
+    /// A symmetric positive definite matrix in Matrix Market format, perhaps gzipped. Without it, a 2-D Poisson problem.
     file: Option<PathBuf>,
     /// The side of the Poisson problem's grid.
     #[arg(long, default_value_t = 128, conflicts_with = "file", value_parser = clap::value_parser!(u32).range(1..=8192))]

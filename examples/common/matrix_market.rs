@@ -1,12 +1,14 @@
 //! Reading a square matrix from a Matrix Market file.
 //!
-//! `sprs` does the parsing. It trusts the file's sizes and stumbles over stray blank lines, so it gets only the lines
+//! `sprs` parses the coordinate format. It trusts the file's sizes and stumbles over stray blank lines, so it gets only the lines
 //! that matter, after they have been counted.
 
+use std::io::Read;
 use std::ops::Neg;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use flate2::read::MultiGzDecoder;
 use sprs::num_kinds::{Pattern, PrimitiveKind};
 use sprs::num_matrixmarket::{MatrixMarketConjugate, MatrixMarketRead};
 use sprs::{CsMatI, TriMatI};
@@ -16,10 +18,19 @@ pub type Matrix = CsMatI<f64, u32>;
 
 /// The most rows that a file may promise beyond those that its entries could fill.
 const SPARE_ROWS: usize = 1 << 24;
+const GZIP_MAGIC: &[u8] = &[0x1f, 0x8b];
 
-/// A pattern file's entries are ones, and repeated entries add up.
+/// The row, the column and the value of each entry.
+type Triplets = Vec<(usize, usize, f64)>;
+
+/// The file may be gzipped. A pattern file's entries are ones, repeated entries add up, and an array's zeros are no entries.
 pub fn read(path: &Path) -> Result<Matrix> {
-    let bytes = std::fs::read(path).with_context(|| format!("cannot read {path:?}"))?;
+    let mut bytes = std::fs::read(path).with_context(|| format!("cannot read {path:?}"))?;
+    if bytes.starts_with(GZIP_MAGIC) {
+        let packed = std::mem::take(&mut bytes);
+        MultiGzDecoder::new(&packed[..]).read_to_end(&mut bytes).with_context(|| format!("cannot gunzip {path:?}"))?;
+    }
+    ensure!(bytes.get(257..262) != Some(b"ustar"), "{path:?} is a tar archive: unpack it, and name its `.mtx` file");
     let text = encoding_rs::UTF_8.decode(&bytes).0.replace("\r\n", "\n").replace('\r', "\n");
     parse(&text).with_context(|| format!("{path:?}"))
 }
@@ -27,11 +38,11 @@ pub fn read(path: &Path) -> Result<Matrix> {
 fn parse(text: &str) -> Result<Matrix> {
     let mut lines = (1..).zip(text.lines().map(str::trim)).filter(|(_, line)| !line.is_empty());
     let header = lines.next().context("the file is empty")?.1.to_lowercase();
-    let ["%%matrixmarket", "matrix", format, field, symmetry] = header.split_whitespace().collect::<Vec<_>>()[..]
+    let ["%%matrixmarket" | "%matrixmarket", "matrix", format, field, symmetry] =
+        header.split_whitespace().collect::<Vec<_>>()[..]
     else {
         bail!("the first line is not like `%%MatrixMarket matrix coordinate real general`");
     };
-    ensure!(format == "coordinate", "the format is `{format}`, and only `coordinate` is supported");
     ensure!(
         ["general", "symmetric", "skew-symmetric"].contains(&symmetry),
         "the symmetry `{symmetry}` is not supported"
@@ -39,10 +50,13 @@ fn parse(text: &str) -> Result<Matrix> {
 
     let mut lines = lines.filter(|(_, line)| !line.starts_with('%'));
     let (number, sizes) = lines.next().context("the file is truncated: it ends before its sizes")?;
-    let Ok(&[rows, columns, count]) =
-        sizes.split_whitespace().map(str::parse).collect::<Result<Vec<usize>, _>>().as_deref()
-    else {
-        bail!("line {number} is not three sizes: rows, columns and entries");
+    let sizes = sizes.split_whitespace().map(str::parse).collect::<Result<Vec<usize>, _>>().unwrap_or_default();
+    let (rows, columns, count) = match (format, &sizes[..]) {
+        ("coordinate", &[rows, columns, count]) => (rows, columns, count),
+        ("coordinate", _) => bail!("line {number} is not three sizes: rows, columns and entries"),
+        ("array", &[rows, columns]) => (rows, columns, array_len(rows, symmetry)),
+        ("array", _) => bail!("line {number} is not the two sizes of an array: rows and columns"),
+        _ => bail!("the format `{format}` is not supported: use coordinate or array"),
     };
     let entries: Vec<(usize, &str)> = lines.collect();
     ensure!(rows == columns, "the matrix is not square: it has {rows} rows and {columns} columns");
@@ -52,10 +66,12 @@ fn parse(text: &str) -> Result<Matrix> {
     ensure!(rows <= SPARE_ROWS.max(2 * count), "the file promises {rows} rows, and has only {count} entries");
 
     let start = format!("%%matrixmarket matrix coordinate {field} {symmetry}");
-    let triplets = match field {
-        "real" => triplets(&start, &entries, |value: f64| value),
-        "integer" => triplets(&start, &entries, |value: i64| value as f64),
-        "pattern" => triplets(&start, &entries, |_: Pattern| 1.0),
+    let triplets = match (format, field) {
+        ("array", "real" | "integer") => array(rows, symmetry, &entries),
+        ("array", _) => bail!("the field `{field}` is not supported in an array: use real or integer"),
+        (_, "real") => triplets(&start, &entries, |value: f64| value),
+        (_, "integer") => triplets(&start, &entries, |value: i64| value as f64),
+        (_, "pattern") => triplets(&start, &entries, |_: Pattern| 1.0),
         _ => bail!("the field `{field}` is not supported: use real, integer or pattern"),
     }?;
     let mut matrix = TriMatI::<f64, u32>::with_capacity((rows, rows), triplets.len());
@@ -66,7 +82,36 @@ fn parse(text: &str) -> Result<Matrix> {
     Ok(matrix.to_csr())
 }
 
-fn triplets<N>(header: &str, entries: &[(usize, &str)], real: fn(N) -> f64) -> Result<Vec<(usize, usize, f64)>>
+/// How many values an array lists: all, the lower triangle, or that without the diagonal.
+fn array_len(rows: usize, symmetry: &str) -> usize {
+    match symmetry {
+        "general" => rows.saturating_mul(rows),
+        "symmetric" => rows.saturating_mul(rows.saturating_add(1)) / 2,
+        _ => rows.saturating_mul(rows.saturating_sub(1)) / 2,
+    }
+}
+
+/// An array lists its values column by column, one on each line. `sprs` does not read this format.
+fn array(rows: usize, symmetry: &str, entries: &[(usize, &str)]) -> Result<Triplets> {
+    let (is_general, is_skew) = (symmetry == "general", symmetry == "skew-symmetric");
+    let first_row = |column| if is_general { 0 } else { column + usize::from(is_skew) };
+    let positions = (0..rows).flat_map(|column| (first_row(column)..rows).map(move |row| (row, column)));
+    let mut triplets = Vec::new();
+    for ((row, column), (number, line)) in positions.zip(entries) {
+        let value: f64 = line.parse().map_err(|_| anyhow!("line {number} is not one number: {line:.60?}"))?;
+        if value != 0.0 {
+            triplets.push((row, column, value));
+            triplets.extend((!is_general && row != column).then_some((
+                column,
+                row,
+                if is_skew { -value } else { value },
+            )));
+        }
+    }
+    Ok(triplets)
+}
+
+fn triplets<N>(header: &str, entries: &[(usize, &str)], real: fn(N) -> f64) -> Result<Triplets>
 where
     N: PrimitiveKind + Clone + Neg<Output = N> + MatrixMarketRead + MatrixMarketConjugate,
 {

@@ -1,11 +1,22 @@
 //! Matrix Market files, good and bad.
 
+use std::io::Write;
+
+use flate2::Compression;
+use flate2::write::GzEncoder;
 use serde_json::json as value;
 use tempfile::NamedTempFile;
 
 use crate::{json, refusal};
 
 const SYMMETRIC: &str = "%%MatrixMarket matrix coordinate real symmetric\n3 3 5\n1 1 4\n2 1 -1\n2 2 5\n3 2 -2\n3 3 7\n";
+const ARRAY: &str = "%%MatrixMarket matrix array real symmetric\n3 3\n4\n-1\n0\n5\n-2\n7\n";
+
+fn gzip(bytes: impl AsRef<[u8]>) -> Vec<u8> {
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
+    encoder.write_all(bytes.as_ref()).unwrap();
+    encoder.finish().unwrap()
+}
 
 pub fn with_file<R>(bytes: impl AsRef<[u8]>, run: impl FnOnce(&str) -> R) -> R {
     let file = NamedTempFile::new().unwrap();
@@ -26,11 +37,15 @@ fn one_matrix_gives_one_result_however_it_is_saved() {
         SYMMETRIC.replace("symmetric", "general").replace("3 3 5", "3 3 7") + "1 2 -1\n2 3 -2.0e0\n",
         SYMMETRIC.replace("3 3 5", "3 3 6").replace("1 1 4", "1 1 1\n1 1 3"),
         format!("\u{feff}{SYMMETRIC}"),
+        SYMMETRIC.replace("%%", "%"),
+        ARRAY.to_owned(),
+        "%%MatrixMarket matrix array integer general\n3 3\n4\n-1\n0\n-1\n5\n-2\n0\n-2\n7\n".to_owned(),
     ];
+    let two_members = [gzip(&SYMMETRIC[..60]), gzip(&SYMMETRIC[60..])].concat();
     let utf16: Vec<u8> = texts[8].encode_utf16().flat_map(u16::to_le_bytes).collect();
     let latin1 = [SYMMETRIC.as_bytes(), b"% caf\xe9\n"].concat();
     let expected = solve(SYMMETRIC.as_bytes());
-    for bytes in texts.map(String::into_bytes).into_iter().chain([utf16, latin1]) {
+    for bytes in texts.map(String::into_bytes).into_iter().chain([utf16, latin1, gzip(ARRAY), two_members]) {
         assert_eq!(solve(&bytes), expected, "{}", String::from_utf8_lossy(&bytes));
     }
 }
@@ -63,7 +78,17 @@ fn a_bad_file_gets_one_line_that_names_the_cause() {
         (SYMMETRIC.replace("3 2 -2", "0 2 -2"), "line 6"),
         (SYMMETRIC.replace("3 3 7\n", "3 3"), "line 7"),
         (SYMMETRIC.replace("real", "complex"), "`complex`"),
-        (SYMMETRIC.replace("coordinate", "array"), "`array`"),
+        (SYMMETRIC.replace("coordinate", "array"), "line 2 is not the two sizes"),
+        (SYMMETRIC.replace("coordinate", "packed"), "`packed`"),
+        (ARRAY.replace("7\n", ""), "promises 6 entries and has 5"),
+        (ARRAY.replace("3 3", "9999999999999 9999999999999"), "truncated"),
+        (ARRAY.replace("-2", "-2,5"), "line 7 is not one number"),
+        (ARRAY.replace("real", "pattern"), "`pattern`"),
+        (
+            "%%MatrixMarket matrix array real skew-symmetric\n2 2\n3\n".to_owned(),
+            "(1, 2) is -3.0, and entry (2, 1) is 3.0",
+        ),
+        (format!("{:\0<257}ustar", "m/m.mtx"), "tar archive"),
         ("1,2,3\n".to_owned(), "first line"),
         (String::new(), "empty"),
     ];
@@ -71,6 +96,7 @@ fn a_bad_file_gets_one_line_that_names_the_cause() {
         let line = with_file(&text, |path| refusal("cg", &[path]));
         assert!(line.contains(cause), "{line} should mention {cause}");
     }
+    assert!(with_file(&gzip(SYMMETRIC)[..40], |path| refusal("cg", &[path])).contains("cannot gunzip"));
     assert!(refusal("cg", &["no such file.mtx"]).contains("cannot read \"no such file.mtx\""));
 }
 
@@ -86,4 +112,12 @@ fn bfs_follows_edges_in_their_direction() {
         }
         assert!(refusal("bfs", &[path, "--source", "7"]).contains("from 1 to 6"));
     });
+}
+
+#[test]
+fn bfs_reads_an_array_by_columns_and_takes_a_zero_for_no_edge() {
+    // The edges go from 1 to 2, and from 2 to 3.
+    let text = "%%MatrixMarket matrix array integer general\n3 3\n0\n0\n0\n1\n0\n0\n0\n1\n0\n";
+    let results = with_file(gzip(text), |path| json("bfs", &[path, "--source", "1"]));
+    assert_eq!(value!([results["reached"], results["depth"]]), value!([3, 2]));
 }
