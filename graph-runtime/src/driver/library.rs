@@ -17,6 +17,7 @@ const NAME: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
 /// The driver, with its CUDA version as 1000 times the major number plus 10 times the minor.
 pub(super) fn open() -> Result<(Library, u32)> {
     let first = load(NAME.as_ref()).ok_or_else(|| Error::NoGpu(format!("there is no NVIDIA driver ({NAME})")))?;
+    #[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
     let (path, library) = match version(&first)? {
         0 => {
             // While the stub is loaded, it answers to the driver's name.
