@@ -71,10 +71,11 @@ fn a_cast_of_another_size_is_ordered_in_loops_and_conditions() {
         it.run(&cuda_graph! {
             while wide[299] < 21 << 32 {
                 affine(1, 1, &mut wide);
-                affine(2, 1, &mut words);
                 words[0] = 0;
+                affine(2, 1, &mut words);
             }
             affine(1, words[1] as u64, &mut wide);
+            if words[598] == 124 { words[0] -= 1; }
             sum(&wide[..1], &mut total);
         }?)?;
         // Five iterations take the high words to 31, and the low ones to 93.
@@ -82,6 +83,41 @@ fn a_cast_of_another_size_is_ordered_in_loops_and_conditions() {
         assert_eq!(total.get()?, 31 << 32 | 31);
         Ok(())
     });
+}
+
+#[test]
+fn scalar_statements_see_each_other_through_casts() {
+    each(|it| {
+        let mut word = it.device.zeros::<u32>(1)?;
+        let (mut halves, mut float, mut seen) = (word.cast::<u16>()?, word.cast::<f32>()?, it.device.zeros::<u32>(2)?);
+        let sizes = cuda_graph! {
+            while word[0] < 3 << 16 { word[0] &= !1; halves[1] += 1; }
+            seen[0] = word[0];
+        }?;
+        let types = cuda_graph! {
+            float[0] = 1.0;
+            repeat _i in 0..3 {
+                word[0] += 1 << 23;
+                float[0] += 1.0;
+            }
+            seen[1] = word[0];
+        }?;
+        [sizes, types].iter().try_for_each(|graph| it.run(graph))?;
+        assert_eq!(seen.to_vec()?, [3 << 16, 15_f32.to_bits()]);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_temporary_cannot_be_cast() {
+    let reader = |temporary: &Buffer<u32>| temporary.cast::<f32>().and_then(|_| cuda_graph! {});
+    let graph = || {
+        cuda_graph! {
+            let scratch = alloc::<u32>(4);
+            graph(&reader(&scratch)?);
+        }
+    };
+    assert_mentions(&message(graph()), &["temporary", "copy it to a buffer"]);
 }
 
 #[test]

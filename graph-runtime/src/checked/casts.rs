@@ -3,13 +3,16 @@
 //! Inputs that have the same bytes and values of one size share a slot, so the planner sees through such a cast. A slot
 //! has one size of value, so the other casts keep their own, and the planner takes those to be disjoint. The checker
 //! therefore orders statements by their accesses [in bytes](Casts::in_bytes), and a graph that writes such memory is
-//! planned with no fusion, which keeps every edge and every statement apart.
+//! planned with no fusion, which keeps every edge and every statement apart. Its conditions are
+//! [saved](Lowering::save_conditions) too.
 
 use std::collections::HashMap;
 
-use graph_compiler::graph::Access;
-use graph_compiler::term::Slot;
+use graph_compiler::Site;
+use graph_compiler::graph::{Access, Action, Assign, Vertex};
+use graph_compiler::term::{Slot, Term};
 
+use super::lower::Lowering;
 use crate::source::{Bound, Input};
 
 /// For each slot whose memory another slot has too: the first of those slots, and the size of its own values.
@@ -46,5 +49,46 @@ impl Casts {
     /// Whether `access` can change what another slot holds.
     pub fn writes_through(&self, access: &Access) -> bool {
         access.writes && self.0.contains_key(&access.resource)
+    }
+}
+
+impl Lowering<'_> {
+    /// Gives each condition that reads through a cast a statement of its own, which assigns it to a scalar.
+    ///
+    /// Even with no fusion, the planner evaluates a condition in the kernel before it. If that kernel wrote the same bytes
+    /// through another slot, there would be no barrier between the two.
+    pub(super) fn save_conditions(&mut self, block: Vec<Vertex>) -> Vec<Vertex> {
+        let (mut saved, mut numbers) = (Vec::new(), Vec::new());
+        for mut vertex in block {
+            vertex.after.iter_mut().for_each(|earlier| *earlier = numbers[*earlier]);
+            let first = match &mut vertex.action {
+                Action::Branch { selector, arms } => {
+                    arms.iter_mut().for_each(|arm| *arm = self.save_conditions(std::mem::take(arm)));
+                    self.save(selector, vertex.site)
+                }
+                Action::Loop { enter, again, body } => {
+                    *body = self.save_conditions(std::mem::take(body));
+                    let everything = (0..body.len()).collect();
+                    body.extend(self.save(again, vertex.site).map(|it| Vertex::new(vertex.site, everything, it)));
+                    self.save(enter, vertex.site)
+                }
+                _ => None,
+            };
+            if let Some(assign) = first {
+                let after = std::mem::replace(&mut vertex.after, vec![saved.len()]);
+                saved.push(Vertex::new(vertex.site, after, assign));
+            }
+            numbers.push(saved.len());
+            saved.push(vertex);
+        }
+        saved
+    }
+
+    /// If `condition` reads through a cast, replaces it with a new scalar, and returns the assignment to that.
+    fn save(&mut self, condition: &mut Term, site: Site) -> Option<Action> {
+        self.casts.0.keys().find(|&&slot| condition.reads(slot))?;
+        let scalar = self.scalar(condition.ty, "condition");
+        let value = std::mem::replace(condition, Term::scalar(condition.ty, scalar));
+        Some(Action::Assign(Assign::scalar(site, scalar, value)))
     }
 }

@@ -52,8 +52,11 @@ fn lower(
             lowering.report(*site, message, "declare it in a block that holds all of its uses");
         }
     }
-    let graph = Graph { slots: lowering.slots, root: root.vertices };
     let can_fuse = !root.accesses.iter().any(|access| lowering.casts.writes_through(access));
+    if !can_fuse {
+        root.vertices = lowering.save_conditions(root.vertices);
+    }
+    let graph = Graph { slots: lowering.slots, root: root.vertices };
     (Checked { graph, can_fuse, payloads: lowering.payloads.into(), names: lowering.names }, root.outlines.pop())
 }
 
