@@ -163,8 +163,9 @@ impl GraphBuilder {
         Term::scalar(term.ty, Input::Memory(memory))
     }
 
-    /// Notes the names of nodes that may have been left out.
-    pub(crate) fn allow_names(&mut self, names: &[&'static str]) {
+    /// Notes the names and the inputs of statements that may have been left out, so that changing them is no error.
+    pub(crate) fn allow(&mut self, names: &[&'static str], inputs: &[Input]) {
+        inputs.iter().for_each(|input| _ = self.slot(input));
         self.block.unbuilt.extend(names);
     }
 

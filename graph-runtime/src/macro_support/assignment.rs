@@ -19,6 +19,11 @@ pub enum OneValue {}
 /// Marks a target that is a buffer or a view.
 pub enum EachElement {}
 
+/// As a bound, unlike the type itself, it keeps rustc from taking a buffer for a value and adding a second error.
+pub trait TakesBuffers {}
+
+impl TakesBuffers for EachElement {}
+
 pub struct Target<T, Sort> {
     view: ViewMut<T>,
     /// For an element-wise statement: the scalar that stands for an element of each view that the value reads.
@@ -99,8 +104,8 @@ macro_rules! buffers {
         }
 
         #[diagnostic::do_not_recommend]
-        impl<T> Spread<T, EachElement> for $handle<T> {
-            fn spread<U>(&self, _: &HostSide, target: &Target<U, EachElement>) -> Expr<T> {
+        impl<T, Sort: TakesBuffers> Spread<T, Sort> for $handle<T> {
+            fn spread<U>(&self, _: &HostSide, target: &Target<U, Sort>) -> Expr<T> {
                 let view: View<T> = self.whole();
                 target.element_of(view.span)
             }

@@ -3,18 +3,24 @@
 use graph_compiler::term::Term;
 
 use super::HostSide;
+use super::place::MaybeInput;
 use crate::graph::{Expr, GraphBuilder, Integer, Node};
 use crate::source::Input;
 
-#[derive(Default)]
 pub struct Choice {
     /// The conditions that are left to the device.
     conditions: Vec<Term<Input>>,
     /// One for each of those, and then one that runs if none holds.
     arms: Vec<GraphBuilder>,
+    /// What any of its arms uses, built or not.
+    inputs: Vec<Input>,
 }
 
 impl Choice {
+    pub fn new<const N: usize>(inputs: [MaybeInput; N]) -> Self {
+        Self { conditions: Vec::new(), arms: Vec::new(), inputs: inputs.into_iter().filter_map(|it| it.0).collect() }
+    }
+
     /// False once it has an arm that is sure to run if no earlier one does.
     pub fn is_open(&self) -> bool {
         self.arms.len() == self.conditions.len()
@@ -34,12 +40,13 @@ impl Choice {
     /// `names` are those of the nodes in all of its arms, built or not.
     #[track_caller]
     pub fn finish(mut self, builder: &mut GraphBuilder, keyword: &'static str, names: &[&'static str]) -> Node {
-        builder.allow_names(names);
         let otherwise = if self.is_open() { None } else { self.arms.pop() };
-        if self.conditions.is_empty() {
-            return builder.group_as(keyword, otherwise.unwrap_or_default());
-        }
-        builder.branch(keyword, self.conditions.into_iter().zip(self.arms), otherwise)
+        let node = match self.conditions.is_empty() {
+            true => builder.group_as(keyword, otherwise.unwrap_or_default()),
+            false => builder.branch(keyword, self.conditions.into_iter().zip(self.arms), otherwise),
+        };
+        builder.allow(names, &self.inputs);
+        node
     }
 }
 

@@ -80,3 +80,16 @@ fn a_host_node_can_be_in_an_arm_that_the_host_chooses() {
         Ok(())
     });
 }
+
+#[test]
+fn a_param_that_only_a_dead_arm_uses_can_be_set() {
+    each(|it| {
+        let (decays, rate, x, mut y) = (false, Param::new(1), it.device.upload(&[1])?, it.device.upload(&[5])?);
+        let mut executable = it.instantiate(&cuda_graph! { if decays { axpy(rate, &x, &mut y); } y[0] += 1; }?)?;
+        executable.set(&rate, 2)?;
+        executable.launch()?.wait()?;
+        assert_eq!(y.to_vec()?, [6]);
+        assert!(executable.set(&Param::new(1), 2).is_err());
+        Ok(())
+    });
+}

@@ -5,7 +5,7 @@ fn build(x: &mut Buffer<f64>, y: &mut Buffer<f64>) -> Result<Graph> {
         copy(&x);
         copy(&x, &y);
         copy(&mut x, &mut y);
-        host(|values| println!("{values:?}"), x);
+        host(|values| println!("{values:?}"), x[..4]);
         host(|_, _, _, _, _, _, _, _, _| {}, &x, &x, &x, &x, &x, &x, &x, &x, &y);
         free(&mut x);
     }

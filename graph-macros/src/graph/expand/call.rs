@@ -42,10 +42,10 @@ fn call(span: Span, path: &Path, parentheses: Span, arguments: &[Argument]) -> T
     let (passed, count) = (quote_spanned!(parentheses=> (#(#passed),*)), arguments.len());
     let (memory, values, call) =
         (quote!((#(#memory,)*)), quote!((#(#values,)*)), quote_spanned!(span=> #path::call #passed));
-    quote!({
-        #statements
+    statements.extend(quote! {
         ::cuda_graph::macro_support::Arity::new([(); #count], |#memory, #values| #call).with_memory(#memory)(#values)
-    })
+    });
+    quote_spanned!(span=> { #statements })
 }
 
 pub fn kernel(span: Span, path: &Path, shape: &Shape, parentheses: Span, arguments: &[Argument]) -> TokenStream {

@@ -8,15 +8,18 @@ use super::block::{block, names};
 use super::memory::place;
 use super::value::{condition, size, value};
 use super::{add, local, support};
+use crate::graph::excerpt::Excerpt;
 use crate::graph::syntax::{Adaptor, Arm, Block, Counted, HostArm, Loop, Statement, Test, Value};
 
 /// A statement whose `arms` add their blocks to a `Choice`, each only if the host cannot rule it out.
 fn choice(statement: &Statement, keyword: &str, arms: TokenStream) -> TokenStream {
     let (choice, builder, mut inner) = (local("arms"), local("builder"), Vec::new());
     statement.kind.blocks().into_iter().for_each(|body| names(body, &mut inner));
+    let inputs =
+        statement.inputs.iter().map(|it| support(&Excerpt::new(it), quote!(Place::graph_input), place(it, false)));
     let finish = quote_spanned!(statement.span=> #choice.finish(&mut #builder, #keyword, &[#(#inner),*]));
     quote!({
-        let mut #choice: ::cuda_graph::macro_support::Choice = ::core::default::Default::default();
+        let mut #choice = ::cuda_graph::macro_support::Choice::new([#(#inputs),*]);
         let _ = &mut #choice;
         #arms
         #finish

@@ -37,7 +37,7 @@ pub fn split(item: Item) -> syn::Result<Vec<Item>> {
             earlier.extend(Bound::by_pattern(pattern));
             let Parsed { title, span, kind } =
                 sort(Binding { pattern: pattern.clone(), ty: None, value: value.clone() })?;
-            items.push(Item::Statement(Box::new(Statement { name: None, title, span, kind })));
+            items.push(Item::Statement(Box::new(Statement { name: None, title, span, kind, inputs: Vec::new() })));
         }
         return Ok(items);
     }

@@ -26,7 +26,7 @@ pub fn statement(input: ParseStream, name: Option<Ident>) -> syn::Result<Stateme
             format!("remove `node {name} =`"),
         ));
     }
-    Ok(Statement { name, title, span, kind })
+    Ok(Statement { name, title, span, kind, inputs: Vec::new() })
 }
 
 fn parsed(input: ParseStream) -> syn::Result<Parsed> {

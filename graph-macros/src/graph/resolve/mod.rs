@@ -8,6 +8,7 @@
 //! The graph is walked twice. The first walk finds what it lends or assigns anywhere, which is surely on the device.
 //! The second rewrites it. Both declare the same variables in the same order, so a variable has one number.
 
+mod memory;
 mod scope;
 mod value;
 
@@ -15,12 +16,10 @@ use proc_macro2::Ident;
 use syn::Expr;
 
 use self::scope::{Scope, Sort};
-use super::excerpt::Excerpt;
+use super::excerpt::text;
 use super::parse;
-use super::syntax::{
-    Adaptor, Argument, Block, Bound, For, Form, Item, Kind, Launch, Let, Memory, Shape, Statement, Target, Test, bare,
-};
-use crate::report::Report;
+use super::syntax::{Adaptor, Block, Bound, For, Form, Item, Kind, Launch, Let, Shape, Statement, Target, Test, bare};
+use crate::report::{Report, mistake};
 
 struct Resolver<'a> {
     scope: Scope,
@@ -82,7 +81,11 @@ impl Resolver<'_> {
     /// For a `let` that can still become plain Rust, returns its variable and those that its value mentions.
     fn statement(&mut self, statement: &mut Statement) -> Option<(usize, Vec<usize>)> {
         let Kind::Scalar { variable, value, plain, is_steady, .. } = &mut statement.kind else {
+            let mark = self.scope.mark_uses();
             self.kind(&mut statement.kind);
+            if matches!(statement.kind, Kind::If { .. } | Kind::Match { .. } | Kind::HostMatch { .. }) {
+                statement.inputs = self.scope.uses_since(mark);
+            }
             return None;
         };
         let (number, reads_device) = (self.scope.next_number(), self.scope.reads_device(value));
@@ -119,6 +122,15 @@ impl Resolver<'_> {
                     self.take_mutability(operand);
                     self.operand(operand);
                 }
+            }
+            Kind::Assign { target: Target::Whole(place), .. }
+                if let Expr::Field(field) = bare(place)
+                    && self.rewrites()
+                    && self.scope.is_in_device(&field.base) =>
+            {
+                let help = format!("pass `&mut {}` to a kernel that sets it", text(&field.base));
+                self.refuse(mistake(&*place, "a graph cannot assign to a field of a value on the device", help));
+                *kind = Kind::Empty;
             }
             Kind::Assign { target, value, .. } => {
                 match target {
@@ -236,66 +248,5 @@ impl Resolver<'_> {
 
     fn launch(&mut self, Launch { grid, block, shared_bytes }: &mut Launch) {
         grid.iter_mut().chain(block).chain(shared_bytes).for_each(|value| self.value(value));
-    }
-
-    fn argument(&mut self, argument: &mut Argument) {
-        match argument {
-            Argument::Memory(memory) => self.operand(memory),
-            Argument::Value(value) | Argument::Reference(value) => {
-                if let Form::Host(leaf) = &*value.form
-                    && let Some(Sort::Reference { mutable, is_view }) = self.scope.sort(&leaf.expr)
-                    && let Ok(variable) = parse::value(&leaf.expr)
-                {
-                    *argument = match mutable || is_view {
-                        true => {
-                            Argument::Memory(Box::new(Memory::whole(&leaf.expr, mutable, Excerpt::new(&leaf.expr))))
-                        }
-                        false => Argument::Reference(variable),
-                    };
-                } else {
-                    self.value(value);
-                }
-            }
-        }
-    }
-
-    /// A bare variable that is lent to a closure is lent as its `let` borrowed it.
-    fn take_mutability(&self, memory: &mut Memory) {
-        if let (Some(_), Some(Sort::Reference { mutable, .. })) = (&memory.objection, self.scope.sort(&memory.place)) {
-            memory.mutable = mutable;
-        }
-    }
-
-    fn operand(&mut self, memory: &mut Memory) {
-        if let Some(objection) = &memory.objection
-            && !matches!(self.scope.sort(&memory.place), Some(Sort::Reference { .. }))
-        {
-            self.refuse(objection.clone());
-        }
-        self.scope.note_memory(&memory.place);
-        match bare(&memory.place) {
-            Expr::Index(element) => self.scope.note_memory(&element.expr),
-            place => self.scope.note_lent(place),
-        }
-        self.parts(memory);
-    }
-
-    /// Walks the place, the bounds and the width.
-    fn parts(&mut self, memory: &mut Memory) {
-        match bare(&memory.place) {
-            Expr::Index(element) => {
-                self.scope.host_code(&element.expr);
-                memory.index = self.subscript(&element.index);
-            }
-            place => self.scope.host_code(place),
-        }
-        let bounds = memory.range.iter_mut().flat_map(|bounds| bounds.start.iter_mut().chain(&mut bounds.end));
-        bounds.chain(&mut memory.row_width).for_each(|value| self.value(value));
-    }
-
-    fn lend(&mut self, place: &Expr) {
-        self.scope.note_memory(place);
-        self.scope.note_lent(place);
-        self.scope.host_code(place);
     }
 }

@@ -41,6 +41,8 @@ pub struct Scope {
     lent: HashSet<usize>,
     /// The variables that host code mentions.
     needed: HashSet<usize>,
+    /// Each use so far of a host variable, or of a field of one, as memory or as a value.
+    uses: Vec<(Key, Expr)>,
 }
 
 impl Scope {
@@ -87,7 +89,35 @@ impl Scope {
     }
 
     pub fn note_memory(&mut self, place: &Expr) {
+        self.note_elements(place);
+        self.note_use(place);
+    }
+
+    /// An element of `place` is memory. It can itself be any collection.
+    pub fn note_elements(&mut self, place: &Expr) {
         self.memory.insert(self.key(place));
+    }
+
+    pub fn note_use(&mut self, place: &Expr) {
+        let (key, mut root) = (self.key(place), bare(place));
+        while let Expr::Field(field) = root {
+            root = bare(&field.base);
+        }
+        if identifier(root).is_some() && matches!(self.sort(root), None | Some(Sort::Host | Sort::Reference { .. })) {
+            self.uses.push((key, place.clone()));
+        }
+    }
+
+    /// For [`uses_since`](Self::uses_since).
+    pub fn mark_uses(&self) -> (usize, usize) {
+        (self.uses.len(), self.next_number())
+    }
+
+    /// The places that have been used since the mark, and that existed then.
+    pub fn uses_since(&self, (uses, variables): (usize, usize)) -> Vec<Expr> {
+        let mut seen = HashSet::new();
+        let is_new = |(key, _): &&(Key, Expr)| key.0.is_none_or(|root| root < variables) && seen.insert(key.clone());
+        self.uses[uses..].iter().filter(is_new).map(|(_, place)| place.clone()).collect()
     }
 
     pub fn note_lent(&mut self, place: &Expr) {

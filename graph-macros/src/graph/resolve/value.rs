@@ -25,7 +25,7 @@ impl Resolver<'_> {
         }
         match &mut *value.form {
             Form::Constant(_) => {}
-            Form::Host(leaf) if identifier(&leaf.expr).is_some() => {}
+            Form::Host(leaf) if identifier(&leaf.expr).is_some() => self.scope.note_use(&leaf.expr),
             Form::Host(leaf) => self.leaf(leaf),
             Form::Index(base, index) => {
                 self.leaf(base);
@@ -48,6 +48,9 @@ impl Resolver<'_> {
 
     fn leaf(&mut self, leaf: &mut Leaf) {
         leaf.route = Some(self.route(&leaf.expr)).filter(|route| !matches!(route, Route::Rust(_)));
+        if leaf.route.is_none() {
+            self.scope.note_use(&leaf.expr);
+        }
     }
 
     /// As much of `expr` as is surely plain Rust stays so.
