@@ -10,7 +10,7 @@ use crate::source::{Argument, Sizing, Span};
 use crate::{Rule, kernels};
 use graph_compiler::Site;
 use graph_compiler::graph::{
-    Action, Assign, Call, Extent, Footprint, LaunchShape, Operand, Origin, Reference, Supplied, View, Work,
+    Access, Action, Assign, Call, Extent, Footprint, LaunchShape, Operand, Origin, Reference, Supplied, View, Work,
 };
 use graph_compiler::term::{Binary, Comparison, Term};
 
@@ -67,7 +67,7 @@ impl Lowering<'_> {
     /// Gives each reduction into an element of a buffer a scalar instead. Returns what has to run before the call, and
     /// the assignments of those scalars to their elements.
     fn reduce_into_scalars(&mut self, operands: &mut [Operand], site: Site) -> [Vec<Action>; 2] {
-        let written: Vec<_> = operands.iter().filter_map(Operand::access).filter(|access| access.writes).collect();
+        let passed: Vec<_> = operands.iter().filter_map(Operand::access).map(|it| self.casts.in_bytes(it)).collect();
         let (mut before, mut after) = (Vec::new(), Vec::new());
         for Reference { view, footprint, .. } in operands.iter_mut().filter_map(Operand::reference_mut) {
             let info = self.slots[view.slot.0];
@@ -80,7 +80,7 @@ impl Lowering<'_> {
                 self.report(site, message, "reduce into a `Scalar`, or name the element: `&mut buffer[i]`");
             }
             let mut index = self.index(view.slot, view.start.clone());
-            if written.iter().any(|access| index.reads(access.resource)) {
+            if self.conflicts(&index, &passed) {
                 let saved = self.scalar(index.ty, "argument");
                 let loaded = Term::scalar(index.ty, saved);
                 before.push(Action::Assign(Assign::scalar(site, saved, std::mem::replace(&mut index, loaded))));
@@ -206,10 +206,7 @@ impl Lowering<'_> {
         let passed: Vec<_> = call.data().map(|it| self.casts.in_bytes(it.access())).collect();
         let mut saved: Vec<Assign> = Vec::new();
         for term in call.terms_mut() {
-            let mut reads = Vec::new();
-            term.accesses(&mut reads);
-            let mut reads = reads.into_iter().map(|read| self.casts.in_bytes(read));
-            if reads.any(|read| passed.iter().any(|access| access.conflicts_with(&read))) {
+            if self.conflicts(term, &passed) {
                 let known = saved.iter().find(|assign| assign.value == *term).map(|assign| assign.slot);
                 let slot = known.unwrap_or_else(|| {
                     saved.push(Assign::scalar(site, self.scalar(term.ty, "argument"), term.clone()));
@@ -219,6 +216,14 @@ impl Lowering<'_> {
             }
         }
         Fragment::chain(site, saved.into_iter().map(Action::Assign).chain([Action::Call(call)]))
+    }
+
+    /// Whether `term` reads what one of the accesses writes. They are `passed` in bytes.
+    fn conflicts(&self, term: &Term, passed: &[Access]) -> bool {
+        let mut reads = Vec::new();
+        term.accesses(&mut reads);
+        let mut reads = reads.into_iter().map(|read| self.casts.in_bytes(read));
+        reads.any(|read| passed.iter().any(|access| access.conflicts_with(&read)))
     }
 
     pub(super) fn refuse_aliases(&mut self, operands: &[Operand], site: Site) {

@@ -43,7 +43,7 @@ impl GraphBuilder {
             return self.add(Kind::Fill { to: self.span(target), value: self.term(value) });
         }
         let mut from = steps.compute(value);
-        if from.input == target.input {
+        if from.input.bytes_identity() == target.input.bytes_identity() {
             let spare = steps.temporary(value.ty);
             steps.copy(std::mem::replace(&mut from, spare.clone()), spare);
         }
