@@ -24,10 +24,13 @@ pub trait TakesBuffers {}
 
 impl TakesBuffers for EachElement {}
 
+/// Each view that a value reads, with the scalar that stands for an element of it.
+type Operands = Vec<(Input, Span<Input>)>;
+
 pub struct Target<T, Sort> {
     view: ViewMut<T>,
-    /// For an element-wise statement: the scalar that stands for an element of each view that the value reads.
-    operands: Option<RefCell<Vec<(Input, Span<Input>)>>>,
+    /// Only an element-wise statement has these.
+    operands: Option<RefCell<Operands>>,
     sort: PhantomData<Sort>,
 }
 
