@@ -43,6 +43,7 @@ def arguments() -> argparse.Namespace:
     add("--systems", type=names(SYSTEMS, GROUPS), help=f"{','.join(SYSTEMS)}, or the groups {','.join(GROUPS)}")
     add("--reports", type=names(list(reports.TITLES), {"all": list(reports.TITLES)}), help=",".join(reports.TITLES))
     add("--seconds", type=float, default=0.05, help="how long to sample each time (default: %(default)s)")
+    add("--seed", type=int, default=0, help="which programs the survey makes (default: %(default)s)")
     add("--bin", type=Path, help="the Rust binary (default: build it with cargo)")
     add("--out", type=Path, default=Path("results.json"), help="the results file (default: %(default)s)")
     add("--plot", type=Path, metavar="IMAGE", help="measure nothing, and draw the results file")
@@ -88,18 +89,28 @@ def measure(options: argparse.Namespace, failures: list[str]) -> None:
     binary = ours.Binary((options.bin or ours.build()).resolve(), options.seconds) if schedules else None
 
     details: dict[str, list[Row]] = {}
+    rows: list[Row] = []
     if not options.reports:
         rows = main_table(binary, cases, systems, options.seconds, failures)
-        write(options.out, [{key: row[key] for key in RESULT_KEYS} for row in rows])
+        write_results(options.out, rows)
         details["samples"] = [{key: value for key, value in row.items() if key != "sketch"} for row in rows]
     is_filtered = options.workloads or options.sizes or options.systems
     for name in options.reports or ([] if is_filtered else reports.TITLES):
         assert binary
         details[name] = []
         with noting(failures):
-            details[name] += reports.run(name, binary, cases, schedules)
+            if name == "survey":
+                surveyed = reports.survey(binary, options.seed)
+                write_results(options.out, rows + surveyed)
+                details[name] += reports.compared(surveyed)
+            else:
+                details[name] += reports.run(name, binary, cases, schedules)
         tables.show(reports.TITLES[name], details[name])
     write(options.out.with_suffix(".reports.json"), details)
+
+
+def write_results(path: Path, rows: list[Row]) -> None:
+    write(path, [{key: row[key] for key in RESULT_KEYS} for row in rows])
 
 
 def write(path: Path, value: object) -> None:
@@ -113,7 +124,9 @@ def main() -> int:
         if options.plot:
             from . import plot
 
-            plot.draw(json.loads(options.out.read_text()), options.plot)
+            plot.draw(
+                [row for row in json.loads(options.out.read_text()) if row["workload"] in WORKLOADS], options.plot
+            )
         elif options.builds:
             tables.show("Seconds for cargo build", builds.measure())
         else:

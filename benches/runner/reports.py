@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import statistics
 import tempfile
 from collections.abc import Iterator
 
@@ -17,6 +18,7 @@ TITLES = {
     "statements": "Each statement ten times, in microseconds for the launch",
     "attention": "Fused attention beside three kernels, in microseconds for one layer",
     "interfaces": "Each interface beside plain cudarc or plain Rust",
+    "survey": "Generated programs, in microseconds for a launch",
 }
 
 
@@ -25,6 +27,25 @@ def run(name: str, binary: Binary, cases: list[Case], systems: list[str]) -> Ite
         return lifecycle(binary, cases, systems)
     rows = binary.run(name, "--reports", name, "--systems", ",".join(systems))
     return map(judged, itertools.chain(rows, instantiating_cg(binary, systems))) if name == "costs" else rows
+
+
+def survey(binary: Binary, seed: int) -> list[Row]:
+    return list(binary.run("survey", "--reports", "survey", "--seed", str(seed)))
+
+
+def compared(survey_rows: list[Row]) -> list[Row]:
+    """Each program on one line, the worst first, and then the geometric mean of the gains."""
+    lines: list[Row] = []
+    for number, rows in itertools.groupby(survey_rows, key=lambda row: row["size"]):
+        systems = {row["system"]: row for row in rows}
+        ours, plain = systems["optimized"], systems["as-written"]
+        times = {"optimized": ours["median_us"], "as-written": plain["median_us"]}
+        gain = plain["median_us"] / ours["median_us"]
+        lines.append(
+            {"number": number, "elements": ours["elements"], **times, "gain": gain, "program": ours["program"]}
+        )
+    lines.sort(key=lambda line: line["gain"])
+    return [*lines, {"gain": statistics.geometric_mean(line["gain"] for line in lines), "program": "geometric mean"}]
 
 
 def judged(cost: Row) -> Row:

@@ -15,7 +15,7 @@ pub struct Options {
     /// The workloads to run
     #[arg(long, value_delimiter = ',')]
     workloads: Vec<Kind>,
-    /// The sizes of suite.json to run, such as 1024,64Ki,1Mi
+    /// The sizes of suite.json to run, such as 1024,64Ki,1Mi, or the numbers of the survey's programs
     #[arg(long, value_delimiter = ',', value_parser = size)]
     sizes: Vec<usize>,
     /// The systems to run; the peers among them are left to benches/run
@@ -25,10 +25,10 @@ pub struct Options {
     #[arg(long, value_delimiter = ',')]
     pub reports: Vec<Report>,
     /// Print each case's plan instead
-    #[arg(long, conflicts_with = "reports")]
+    #[arg(long)]
     pub explain: bool,
     /// Print each case's profile instead
-    #[arg(long, conflicts_with_all = ["reports", "explain"])]
+    #[arg(long, conflicts_with = "explain")]
     pub profile: bool,
     /// With the plan, print the PTX of its kernels
     #[arg(long, requires = "explain")]
@@ -36,6 +36,9 @@ pub struct Options {
     /// How long to sample each time
     #[arg(long, default_value_t = 0.05)]
     pub seconds: f64,
+    /// Which programs the survey makes
+    #[arg(long, default_value_t = 0)]
+    pub seed: u32,
     /// `cargo bench` passes this.
     #[arg(long, hide = true)]
     bench: bool,
@@ -43,10 +46,11 @@ pub struct Options {
 
 impl Options {
     pub fn cases(&self) -> Vec<Case> {
-        SUITE
-            .cases()
-            .filter(|case| selects(&self.workloads, &case.workload) && selects(&self.sizes, &case.size))
-            .collect()
+        SUITE.cases().filter(|case| selects(&self.workloads, &case.workload) && self.selects_size(case.size)).collect()
+    }
+
+    pub fn selects_size(&self, size: usize) -> bool {
+        selects(&self.sizes, &size)
     }
 
     pub fn schedules(&self) -> impl Iterator<Item = Schedule> {

@@ -3,9 +3,11 @@
 #![no_std]
 
 mod attention;
+mod survey;
 
 pub use attention::*;
 use graph_device::prelude::*;
+pub use survey::*;
 
 /// Copies `next` to `current`, and finds the greatest change.
 #[kernel]

@@ -11,6 +11,7 @@ mod plain;
 mod raw;
 mod shapes;
 mod statements;
+mod survey;
 mod updates;
 
 use anyhow::Result;
@@ -29,6 +30,7 @@ pub enum Report {
     Statements,
     Attention,
     Interfaces,
+    Survey,
 }
 
 impl Report {
@@ -37,6 +39,7 @@ impl Report {
             Self::Lifecycle => return crate::for_each_case(device, options, lifecycle::report),
             Self::Statements => return statements::report(device, options),
             Self::Interfaces => return interfaces::report(device, options.seconds),
+            Self::Survey => return survey::report(device, options),
             Self::Updates => updates::report,
             Self::Shapes => shapes::report,
             Self::Arrivals => arrivals::report,
