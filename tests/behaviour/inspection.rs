@@ -1,6 +1,6 @@
 //! Seeing a graph: pictures, explanations, profiles, kernels' names and what kernels print.
 
-use cuda_graph::kernels::{affine, axpy, dot, scale, stencil3};
+use cuda_graph::kernels::{affine, axpy, dot, matvec, max, scale, stencil3, sum};
 use cuda_graph::prelude::*;
 use cuda_graph::{Abilities, Result};
 use serde_json::Value;
@@ -89,7 +89,12 @@ fn a_profile_counts_each_run_and_is_a_launch_like_any_other() {
         let profile = executable.profile()?;
         let runs = |name| profile.rows().iter().filter(move |row| row.name.starts_with(name)).map(|row| row.runs);
         assert_eq!([runs("stencil3").sum::<u64>(), runs("first").sum()], [14, 1], "{profile}");
-        assert!(profile.is_complete() && profile.rows().iter().all(|row| row.total <= profile.elapsed()));
+        assert!(profile.is_complete());
+        assert_eq!(
+            profile.rows().iter().map(|row| row.total).sum::<std::time::Duration>(),
+            profile.elapsed(),
+            "{profile}"
+        );
         assert_mentions(&profile.to_string(), &["mean µs", "stencil3", file!()]);
         let trace: Value = serde_json::from_str(&profile.to_trace()).unwrap();
         let spans = trace["traceEvents"].as_array().unwrap();
@@ -100,6 +105,46 @@ fn a_profile_counts_each_run_and_is_a_launch_like_any_other() {
         executable.profile()?;
         executable.launch()?;
         assert_eq!(count.get()?, 2);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_profile_tells_sizes_apart_and_names_only_what_ran() {
+    each(|setup| {
+        let (mut levels, mut total) =
+            ([setup.device.zeros::<f32>(9000)?, setup.device.zeros(300)?], setup.device.scalar(0.0)?);
+        let graph = cuda_graph! {
+            repeat _ in 0..3 {
+                for level in &mut levels { affine(1.0, 1.0, &mut level); }
+                sum(&levels[0], &mut total);
+                if total < 0.0 { max(&levels[1], &mut total); }
+            }
+        }?;
+        let profile = setup.instantiate(&graph)?.profile()?;
+        let rows = profile.rows().iter().filter(|row| row.name.starts_with("affine"));
+        let mut sizes: Vec<_> = rows.map(|row| (row.elements, row.runs)).collect();
+        sizes.sort();
+        assert_eq!(sizes, [(Some(300), 3), (Some(9000), 3)], "{profile}");
+        assert!(profile.rows().iter().all(|row| !row.name.contains("max")), "{profile}");
+        Ok(())
+    });
+}
+
+#[test]
+fn a_plan_says_what_is_slow_about_a_call() {
+    each(|setup| {
+        let (w, x, mut y) =
+            (setup.device.zeros::<f32>(1 << 21)?, setup.device.zeros::<f32>(1 << 20)?, setup.device.zeros(2)?);
+        let mut n = setup.device.zeros::<u32>(2)?;
+        let graph = cuda_graph! { matvec(&w.rows(1 << 20), &x, &mut y); test_kernels::large_array::<20_000>(&mut n); }?;
+        let plan = graph.explain(cuda_graph::Abilities::H100, setup.schedule);
+        assert_mentions(
+            &plan,
+            &["`matvec` keeps only 64 threads busy", "`large_array` has 80000 bytes of arrays in local memory"],
+        );
+        let is_compiled = setup.device.is_gpu() && !setup.device.is_simulated();
+        assert_eq!(setup.instantiate(&graph)?.explain().contains("registers for each thread"), is_compiled);
         Ok(())
     });
 }

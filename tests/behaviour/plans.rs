@@ -157,7 +157,7 @@ fn small_passes_beside_a_large_one_get_blocks_of_their_own_and_keep_their_sums()
         // The first pass has two blocks of 512 threads, and the second gets the next aligned run of four.
         assert_eq!([700, 1500].map(first_block), [0, 4], "{plan}");
         let profile = it.instantiate(&graph)?.profile()?.to_string();
-        assert_eq!(profile.contains("waiting for affine, sum"), it.schedule == Schedule::Optimized, "{profile}");
+        assert_eq!(profile.contains("barrier after affine, sum"), it.schedule == Schedule::Optimized, "{profile}");
         let sums = [0, 1].map(|at| 8.0 * crate::setup::ordered_sum(values[at].iter().copied()));
         assert_eq!([first.get()?, second.get()?], sums);
         Ok(())

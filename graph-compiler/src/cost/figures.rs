@@ -29,6 +29,8 @@ pub const SLICE_BYTES_PER_THREAD: u64 = 1024;
 /// Bound: how long a loop's kernel is meant to run under a display's watchdog, which strikes after about two seconds. The
 /// rest is for what the estimate cannot see, such as the loops inside a body.
 pub const WATCHED_TIME: f64 = 2e6;
+/// Bound: a thread that moves this many bytes takes long enough for `explain()` to remark on it.
+pub const LONG_THREAD_BYTES: f64 = 2048.0;
 
 // Fusing calls into passes.
 

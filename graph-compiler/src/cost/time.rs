@@ -45,6 +45,13 @@ pub fn outgrows_cache(pass: &Pass, slots: &Slots) -> bool {
     bytes(&pass.calls, slots) > CACHE_BYTES
 }
 
+/// Whether `call` has much to do, and too few threads to use most of the GPU for it.
+pub fn leaves_most_idle(call: &Call, slots: &Slots, abilities: Abilities) -> bool {
+    let threads = call.extent.capacity * call.team();
+    let is_long = bytes(std::slice::from_ref(call), slots) > LONG_THREAD_BYTES * threads as f64;
+    call.shape.is_none() && is_long && threads < u64::from(abilities.processors) * WARP
+}
+
 /// The time that one processor would take for a pass.
 fn alone(pass: &Pass, slots: &Slots) -> f64 {
     let arithmetic = instructions(&pass.calls) as f64 * pass.threads() as f64 / PROCESSOR_INSTRUCTIONS;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use ptx_ir::analysis::{self, Flow, Interval, Pointers};
 use ptx_ir::rewrite::{self, Known, Memory, Predicated};
-use ptx_ir::{Body, Effects, Instruction, Item, Linkage, Modifier, Opcode, Port, Reg, Type};
+use ptx_ir::{Body, Effects, Instruction, Item, Linkage, Modifier, Opcode, Port, Reg, Space, Type};
 
 /// The functions and constants that a body can reach, in an order in which a constant follows those that it refers to.
 pub type Items = Arc<[Arc<Item>]>;
@@ -54,7 +54,7 @@ pub struct KernelBody {
     pub callees: analysis::Stack,
     /// Its instructions, without the paths that only panic.
     pub length: usize,
-    /// Whether it panics or calls a function, which might.
+    /// Whether it panics or traps, or calls a function, which might.
     pub can_panic: bool,
     pub has_loop: bool,
     /// Whether it divides integers, which a constant divisor makes several times faster.
@@ -77,7 +77,7 @@ impl KernelBody {
             predicated: rewrite::if_convert(&code),
             variants: Mutex::default(),
             length: flow.as_ref().map_or(code.statements.len(), Flow::hot_length),
-            can_panic: has(|it| matches!(it.opcode(), Opcode::Call | Opcode::Panic)),
+            can_panic: has(|it| matches!(it.opcode(), Opcode::Call | Opcode::Panic | Opcode::Trap)),
             has_loop: flow.as_ref().is_none_or(Flow::has_loop),
             divides: has(|it| {
                 matches!(it.opcode(), Opcode::Div | Opcode::Rem) && !it.operation.types().any(Type::is_float)
@@ -152,6 +152,12 @@ impl KernelBody {
     /// The bytes of its own local variables.
     pub fn local_bytes(&self) -> u64 {
         self.code.local_bytes()
+    }
+
+    /// The same if it loads from them other than to panic, and otherwise 0.
+    pub fn array_bytes(&self) -> u64 {
+        let loads = |it: &Instruction| it.opcode() == Opcode::Ld && it.operation.space() == Some(Space::Local);
+        if Flow::of(&self.code).is_some_and(|flow| flow.hot_instructions().any(loads)) { self.local_bytes() } else { 0 }
     }
 
     /// Whether it has bounds checks, and they and its other branches depend only on the `fixed` ports.

@@ -24,8 +24,8 @@ pub use shared::{Part, SharedLayout};
 pub use slots::{Home, Slots};
 pub use stage::{Stage, StageKind};
 pub use step::{
-    Condition, Decision, DraftBarrier, DraftStep, Entry, Fetch, Method, Step, accesses, any, bodies, has_loop, passes,
-    renamed, statements, walk,
+    Condition, Decision, DraftBarrier, DraftStep, Entry, Fetch, Method, Moment, Stamp, Step, accesses, any, bodies,
+    has_loop, passes, renamed, statements, walk,
 };
 pub(crate) use step::{expand, for_each_pass, rename_all, walk_mut};
 

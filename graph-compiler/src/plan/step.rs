@@ -53,10 +53,30 @@ pub enum Step<P = TiledPass, B = Barrier> {
     /// Waits for the kernel at the other end of a programmatic edge. Only fetches and loads of scalars can come before it.
     Wait,
     /// Logs the time, for a [profile](crate::stamps).
-    Stamp {
-        log: View,
-        mark: u64,
-    },
+    Stamp(Stamp),
+}
+
+/// Each block numbers its stamps, and an entry of the log keeps the latest time that any block has for that number.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Stamp {
+    /// How many stamps each block has made, and the entries for as many of them as have room.
+    pub counts: View,
+    pub log: View,
+    /// Which of its kernel's stamps it is.
+    pub mark: u64,
+    pub moment: Moment,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Moment {
+    /// When the first block starts.
+    Start,
+    /// When each block's first thread arrives.
+    Arrival,
+    /// When all of each block's threads have arrived.
+    Completion,
+    /// When the one block that is left arrives. This replaces the time of the stamp before.
+    Postponement,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -159,12 +179,9 @@ impl<P: Borrow<Pass>, B> Step<P, B> {
             | Self::Branch { site, .. }
             | Self::Loop { site, .. }
             | Self::Decide { site, .. } => Some(*site),
-            Self::Barrier(_)
-            | Self::Rename(_)
-            | Self::Pick { .. }
-            | Self::Fetch(_)
-            | Self::Wait
-            | Self::Stamp { .. } => None,
+            Self::Barrier(_) | Self::Rename(_) | Self::Pick { .. } | Self::Fetch(_) | Self::Wait | Self::Stamp(_) => {
+                None
+            }
         }
     }
 
@@ -180,7 +197,7 @@ impl<P: Borrow<Pass>, B> Step<P, B> {
             Self::Branch { selector, .. } | Self::Decide { selector, .. } | Self::Pick { row: selector, .. } => {
                 add(selector)
             }
-            Self::Barrier(_) | Self::Rename(_) | Self::Fetch(_) | Self::Wait | Self::Stamp { .. } => {}
+            Self::Barrier(_) | Self::Rename(_) | Self::Fetch(_) | Self::Wait | Self::Stamp(_) => {}
         }
         terms
     }
@@ -191,7 +208,7 @@ impl<P: Borrow<Pass>, B> Step<P, B> {
         match self {
             Self::Pass(pass) => into.extend(pass.borrow().operands().filter_map(Operand::access)),
             Self::Assign(assign) => into.push(assign.target()),
-            Self::Stamp { log, .. } => into.push(log.access(true)),
+            Self::Stamp(stamp) => into.extend([stamp.counts.access(true), stamp.log.access(true)]),
             Self::Pick { columns, .. } => {
                 into.extend(columns.iter().flat_map(|it| &it.1).filter_map(|entry| match entry {
                     Entry::Address(view, writes) => Some(view.access(*writes)),
@@ -220,7 +237,7 @@ impl<P: Borrow<Pass>, B> Step<P, B> {
             Self::Decide { site, selector, decisions, repeats } => Step::Decide { site, selector, decisions, repeats },
             Self::Fetch(fetches) => Step::Fetch(fetches),
             Self::Wait => Step::Wait,
-            Self::Stamp { log, mark } => Step::Stamp { log, mark },
+            Self::Stamp(stamp) => Step::Stamp(stamp),
         }
     }
 }
@@ -316,7 +333,7 @@ pub(crate) fn rename_all<P: BorrowMut<Pass>, B>(steps: &mut [Step<P, B>], to: &i
             }
         }
         Step::Fetch(fetches) => fetches.iter_mut().for_each(|fetch| fetch.view.rename(to)),
-        Step::Stamp { log, .. } => log.rename(to),
+        Step::Stamp(Stamp { counts, log, .. }) => [counts, log].into_iter().for_each(|view| view.rename(to)),
         Step::Barrier(_) | Step::Wait => {}
     });
 }

@@ -72,7 +72,7 @@ impl Steps {
             if !overlaps && std::mem::take(&mut self.is_fetching) {
                 cx.watch.block_barrier(&mut cx.code);
             }
-            if !matches!(step, Step::Pass(_) | Step::Fetch(_) | Step::Stamp { .. }) && !only_loads {
+            if !matches!(step, Step::Pass(_) | Step::Fetch(_) | Step::Stamp(_)) && !only_loads {
                 cx.watch.settle(&mut cx.code);
             }
             self.step(cx, step);
@@ -92,7 +92,7 @@ impl Steps {
             Step::Barrier(barrier) => self.barriers.barrier(cx, barrier),
             Step::Rename(pair) => cx.storage.rename(&mut cx.code, *pair),
             Step::Pick { row, columns } => pick(cx, row, columns),
-            Step::Stamp { log, mark } => stamp::write(cx, &mut self.stamps, log, *mark),
+            Step::Stamp(it) => stamp::write(cx, &mut self.stamps, it),
             Step::Fetch(fetches) => self.is_fetching |= fetch::write(cx, fetches),
             Step::Wait => cx.code.emit(op!(griddepcontrol.wait), ()),
             Step::Branch { site, selector, arms } => {

@@ -94,7 +94,7 @@ pub(super) fn step<P: Borrow<Pass> + Brief, B: Brief>(names: &Names, step: &Step
                 |it: &Fetch| format!("{}{}", names.slot(it.view.slot), if it.copy.is_some() { "@shared" } else { "" });
             format!("fetch {}", list(fetches.iter().map(name)))
         }
-        Step::Stamp { mark, .. } => format!("stamp {mark}"),
+        Step::Stamp(stamp) => format!("stamp {}", stamp.mark),
         Step::Wait => "wait".to_owned(),
         Step::Pick { columns, .. } => format!("look up {}", list(columns.iter().map(|it| names.slot(it.0)))),
         Step::Assign(assign) if assign.sends => "send".to_owned(),

@@ -241,7 +241,9 @@ pub(super) fn step<P: Borrow<Pass> + Detail, B: Detail>(names: &Names, step: &St
             decisions.iter().map(decision).collect()
         }
         Step::Fetch(fetches) => fetches.iter().map(|it| fetch(names, it)).collect(),
-        Step::Stamp { log, .. } => vec![view(names, log)],
+        Step::Stamp(it) => {
+            vec![format!("{:?}, counted in {}, logged in {}", it.moment, view(names, &it.counts), view(names, &it.log))]
+        }
         Step::Rename(_) | Step::Wait => Vec::new(),
     }
 }

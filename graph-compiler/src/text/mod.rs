@@ -7,6 +7,7 @@ mod brief;
 mod detail;
 mod draw;
 mod names;
+mod notes;
 mod outline;
 
 use std::fmt::{self, Display, Formatter};
@@ -67,6 +68,21 @@ impl Display for Graph {
 
 impl Display for Plan {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        Snapshot::Plan(self).fmt(f)
+        f.write_str(&self.explain(|_| None))
+    }
+}
+
+impl Plan {
+    /// Its text, with notes on what is likely to be slow, and with what the caller has to `add` about each node.
+    pub fn explain(&self, add: impl Fn(&PlanNode) -> Option<String>) -> String {
+        let mut outline = Outline::new(Names::of(&self.slots));
+        for node in self.nodes() {
+            let notes = node.kernel().into_iter().flat_map(|program| notes::of(program, self));
+            outline
+                .notes
+                .insert(node.number, add(node).into_iter().chain(notes.map(|it| format!("note: {it}"))).collect());
+        }
+        outline.plan(self);
+        outline.text
     }
 }

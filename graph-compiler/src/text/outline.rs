@@ -1,6 +1,7 @@
 //! Putting the lines of a form in order, each indented under what holds it.
 
 use std::borrow::Borrow;
+use std::collections::HashMap;
 
 use super::brief::{self, Brief, locations};
 use super::detail::{self, Detail};
@@ -13,6 +14,8 @@ pub(super) struct Outline<'a> {
     names: Names<'a>,
     pub text: String,
     indent: usize,
+    /// More details of some nodes, by their numbers.
+    pub notes: HashMap<usize, Vec<String>>,
 }
 
 /// A kernel, before or after shaping.
@@ -48,7 +51,7 @@ fn heading(number: usize, title: &str, (edge, after): (&str, &[usize]), enabled:
 
 impl<'a> Outline<'a> {
     pub fn new(names: Names<'a>) -> Self {
-        Self { names, text: String::new(), indent: 0 }
+        Self { names, text: String::new(), indent: 0, notes: HashMap::new() }
     }
 
     fn line(&mut self, line: &str) {
@@ -121,7 +124,8 @@ impl<'a> Outline<'a> {
             let (title, site) = (brief::task(&node.task, node.site), node.kernel().is_none().then_some(node.site));
             self.line(&heading(number, &title, (edge, &node.after), node.enabled, site));
             node.reason.inspect(|reason| self.inside(|this| this.line(&format!("({reason})"))));
-            self.details(detail::task(&self.names, &node.task));
+            let notes = self.notes.remove(&node.number).unwrap_or_default();
+            self.details([detail::task(&self.names, &node.task), notes].concat());
             node.kernel().inspect(|kernel| self.inside(|this| kernel.write_steps(this)));
             self.arms(node.bodies(), Self::nodes);
         }

@@ -16,8 +16,8 @@ use crate::aligned::Aligned;
 use crate::bindings::broke;
 use crate::{Error, Result};
 use graph_compiler::abi::MARK_BITS;
-use graph_compiler::graph::{Assign, View};
-use graph_compiler::plan::{Entry, Home, Program, Scope, Step, accesses};
+use graph_compiler::graph::Assign;
+use graph_compiler::plan::{Entry, Home, Moment, Program, Scope, Stamp, Step, accesses};
 use graph_compiler::term::{Bits, Inputs, Slot, Term};
 
 /// The most crews of a shuffled kernel.
@@ -150,8 +150,8 @@ impl<'a> Crew<'a> {
                         .iter()
                         .for_each(|decision| self.conditions[decision.condition.0].set(value(decision.when)));
                 }
-                Step::Stamp { log, mark } if self.is_first => self.stamp(log, *mark),
-                Step::Decide { .. } | Step::Stamp { .. } | Step::Fetch(_) | Step::Wait => {}
+                Step::Stamp(stamp) if self.is_first => self.stamp(stamp),
+                Step::Decide { .. } | Step::Stamp(_) | Step::Fetch(_) | Step::Wait => {}
             }
         }
         Ok(())
@@ -172,13 +172,14 @@ impl<'a> Crew<'a> {
         }
     }
 
-    fn stamp(&self, log: &View, mark: u64) {
+    /// One crew stands for all the blocks.
+    fn stamp(&self, Stamp { counts, log, mark, moment }: &Stamp) {
         static START: LazyLock<Instant> = LazyLock::new(Instant::now);
-        let count = self.load(log.slot, log.reach.start, 8).word() + 1;
-        self.store(log.slot, log.reach.start, &count.to_le_bytes());
-        if count < log.capacity() {
+        let count = self.load(counts.slot, counts.reach.start, 8).word() + u64::from(*moment != Moment::Postponement);
+        self.store(counts.slot, counts.reach.start, &count.to_le_bytes());
+        if (1..=log.capacity()).contains(&count) {
             let word = (START.elapsed().as_nanos() as u64) << MARK_BITS | mark;
-            self.store(log.slot, log.reach.start + count, &word.to_le_bytes());
+            self.store(log.slot, log.reach.start + count - 1, &word.to_le_bytes());
         }
     }
 

@@ -94,6 +94,12 @@ impl Compiled {
         }
         Ok(Self { plan, size, scratch, offsets, kernels })
     }
+
+    /// What the driver has made of the kernel of `node`, if it has one.
+    pub fn describe(&self, node: &PlanNode) -> Option<String> {
+        let [registers, local] = self.kernels[node.number].as_ref()?.function.resources()?;
+        Some(format!("compiled: {registers} registers for each thread, and {local} bytes of local memory"))
+    }
 }
 
 /// The driver keeps a stack for every thread that the GPU could run, so even a few kilobytes can be too much.

@@ -105,6 +105,15 @@ fn check_found<T>(result: Result<T>, entry: &str) -> Result<T> {
 }
 
 impl Function {
+    /// The registers and the bytes of local memory that the driver's compiler has given each thread, on a real GPU.
+    pub fn resources(&self) -> Option<[i32; 2]> {
+        if_simulated!(self.stream, |_| None);
+        self.stream.enter().ok()?;
+        // SAFETY: the function is alive.
+        let get = |attribute| output(|value| unsafe { call!(cuFuncGetAttribute(value, attribute, self.raw)) }).ok();
+        Some([get(Attribute::CU_FUNC_ATTRIBUTE_NUM_REGS)?, get(Attribute::CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)?])
+    }
+
     /// The size of each parameter, as the image states it.
     pub fn parameter_sizes(&self) -> Result<Vec<usize>> {
         if_simulated!(self.stream, |driver| Ok(driver.parameter_sizes(self.raw)));

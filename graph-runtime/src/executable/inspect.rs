@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::{Executable, Prepared, Runner};
 use crate::bindings::{Binding, Bindings};
+use crate::closures::refuse_in_closure;
 use crate::schedule::Scheduled;
 use crate::{Abilities, Error, Graph, Profile, Result, Schedule};
 use graph_compiler::{phases, ptx};
@@ -15,7 +16,7 @@ impl Graph {
         crate::checked::outline(&self.source, &self.inputs).to_dot()
     }
 
-    /// What [`Executable::explain`] would say on a GPU with these `abilities`. This needs no GPU.
+    /// What [`Executable::explain`] would say on a GPU with these `abilities`, less what only its driver knows. This needs no GPU.
     pub fn explain(&self, abilities: Abilities, schedule: Schedule) -> String {
         self.plan(abilities, schedule).to_string()
     }
@@ -40,9 +41,13 @@ impl Graph {
 }
 
 impl Executable {
-    /// The plan as text: its nodes, what each kernel fuses, where the barriers are, and why anything was not fused.
+    /// The plan as text: its nodes, what each kernel fuses, where the barriers are, why anything was not fused,
+    /// and on a real GPU, the registers and local memory that each kernel has been given.
     pub fn explain(&self) -> String {
-        self.runner().prepared.plan.to_string()
+        let Prepared { plan, compiled } = &self.runner().prepared;
+        // The driver must not be called in a closure that it is running.
+        let compiled = compiled.as_ref().filter(|_| refuse_in_closure().is_ok());
+        plan.explain(|node| compiled?.describe(node))
     }
 
     /// The plan in Graphviz's DOT language, with a box around what each kernel fuses.
