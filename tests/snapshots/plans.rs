@@ -37,3 +37,21 @@ fn gpt2() {
     let graph = workloads::gpt2::Gpt2::new(&Device::cpu(), 12, 2, 256).unwrap().graph().unwrap();
     crate::compare("workload_gpt2", &format!("== graph\n{graph}== plan\n{}", plan(&graph)));
 }
+
+#[test]
+fn the_example_in_the_architecture_is_true() -> cuda_graph::Result<()> {
+    use cuda_graph::kernels::{affine, sum};
+
+    let device = Device::cpu();
+    let (mut x, mut total) = (device.zeros::<f32>(16384)?, device.scalar(0.0)?);
+    let graph = cuda_graph! { while total < 1.0 { affine(0.5, total, &mut x); sum(&x, &mut total); } }?;
+    let forms = [graph.to_string(), plan(&graph), graph.ptx(Abilities::H100, Schedule::Optimized)?.concat()];
+    let forms =
+        forms.map(|form| String::from_iter(form.lines().map(|it| it.split("  [").next().unwrap().to_owned() + "\n")));
+    let quoted: Vec<_> = include_str!("../../docs/architecture.md").split("```text\n").skip(1).collect();
+    assert_eq!(quoted.len(), forms.len());
+    for (quoted, form) in quoted.into_iter().zip(forms) {
+        assert!(form.contains(quoted.split("```").next().unwrap()), "the page should quote from:\n{form}");
+    }
+    Ok(())
+}
