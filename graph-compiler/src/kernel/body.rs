@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use ptx_ir::analysis::{self, Flow, Interval, Pointers};
+use ptx_ir::analysis::{self, Flow, Interval, Pointers, Residue};
 use ptx_ir::rewrite::{self, Known, Memory, Predicated};
 use ptx_ir::{Body, Effects, Instruction, Item, Linkage, Modifier, Opcode, Port, Reg, Space, Type};
 
@@ -33,6 +33,8 @@ pub struct Variant {
     pub known: Vec<(Port, Interval)>,
     /// The parameters that point to anything but plain global memory.
     pub memory: Vec<(usize, Memory)>,
+    /// The parameters whose address is known to be a multiple of something.
+    pub alignments: Vec<(usize, u64)>,
 }
 
 /// The code of a variant.
@@ -105,7 +107,7 @@ impl KernelBody {
         variants.entry(variant).or_insert_with_key(|variant| Arc::new(self.rewrite(variant))).clone()
     }
 
-    fn rewrite(&self, Variant { form, known, memory }: &Variant) -> Rewritten {
+    fn rewrite(&self, Variant { form, known, memory, alignments }: &Variant) -> Rewritten {
         let predicated = || self.predicated.as_ref().expect("the plan predicates only bodies that allow it");
         let routed = match form {
             VariantForm::Branching | VariantForm::Predicated => None,
@@ -118,7 +120,15 @@ impl KernelBody {
             None => &predicated().body,
         };
         let memory = |parameter| memory.iter().find(|it| it.0 == parameter).map_or(Memory::Global, |it| it.1);
+        let residue = |port: Port| match alignments.iter().find(|it| (it.0, 0) == (port.parameter, port.word)) {
+            Some(&(_, alignment)) => Residue::multiples_of(alignment),
+            None => known
+                .iter()
+                .find_map(|it| it.1.value(Type::U64).filter(|_| it.0 == port))
+                .map_or(Residue::ANY, Residue::exactly),
+        };
         let mut code = rewrite::name_address_spaces(code, &self.pointers, memory);
+        code = rewrite::merge_loads(&code, residue);
         if !self.callees.recursive.is_empty() {
             code = rewrite::reconverge_after_calls(&code);
         }

@@ -14,7 +14,7 @@ use super::arguments::Argument;
 use super::code::{Code, Value};
 use super::context::Context;
 use super::inline::{Invocation, Passed, Route, Teamwork, Unchecked};
-use super::place::Place;
+use super::place::{Place, aligned};
 use super::term::Evaluator;
 use crate::abi::{RANK, WARP};
 use crate::graph::{Call, Operand, Passing, Reference, SMALL, Supplied, View, Work};
@@ -80,7 +80,12 @@ fn number(register: Reg, known: Option<Interval>) -> Passed {
 }
 
 fn slice(code: &mut Code, first: Place, len: Reg, known: Option<Interval>) -> Passed {
-    Passed { memory: first.memory, known, ..Passed::from(smallvec![first.register(code), code.resize(len, 64)]) }
+    Passed {
+        memory: first.memory,
+        alignment: first.alignment,
+        known,
+        ..Passed::from(smallvec![first.register(code), code.resize(len, 64)])
+    }
 }
 
 impl<'a> Calls<'a> {
@@ -143,7 +148,8 @@ impl<'a> Calls<'a> {
             Evaluated::Lane(reduction) => element.lanes[reduction].clone().into(),
             Evaluated::Row { first, width, known, size, is_being_filled } => {
                 let start = code.compute(op!(mul.lo.u64), (index, width));
-                let row = first.advance(code, start, size);
+                let stride = known.and_then(|it| it.value(Type::U64)).unwrap_or(1) * size;
+                let row = Place { alignment: aligned(first.alignment, stride), ..first.advance(code, start, size) };
                 Passed { is_being_filled, ..slice(code, row, width, known) }
             }
         });

@@ -26,6 +26,8 @@ pub(super) struct Passed {
     pub words: Value,
     /// Where the first word points, if it is an address.
     pub memory: Memory,
+    /// A power of two that divides that address.
+    pub alignment: u64,
     /// The values that the last word can have.
     pub known: Option<Interval>,
     /// Whether copies into this memory may be under way, which a store has to wait for.
@@ -34,7 +36,7 @@ pub(super) struct Passed {
 
 impl From<Value> for Passed {
     fn from(words: Value) -> Self {
-        Self { words, memory: Memory::Global, known: None, is_being_filled: false }
+        Self { words, memory: Memory::Global, alignment: 1, known: None, is_being_filled: false }
     }
 }
 
@@ -263,7 +265,9 @@ impl Inliner {
         self.items.values().map(move |item| match &**item {
             Item::Function(it) => {
                 let mut linked = support::link(it, self.recursive.contains(&it.name).then_some(allowance));
-                if !self.recursive.is_empty() {
+                // Its caller waits after the call anyway. A wait at each level of a recursion can hang a GPU.
+                let meets = it.body.instructions().any(|it| it.effects().any_of(Effects::MEETS));
+                if meets && !self.recursive.is_empty() {
                     linked.body = ptx_ir::rewrite::reconverge_after_calls(&linked.body);
                 }
                 Item::Function(linked)
@@ -278,7 +282,9 @@ fn variant(Invocation { parameters, .. }: &Invocation, form: VariantForm) -> Var
         it.known.map(|known| (Port { parameter, word: it.words.len() - 1 }, known))
     };
     let memory = parameters.iter().map(|(&parameter, it)| (parameter, it.memory)).filter(|it| it.1 != Memory::Global);
-    Variant { form, known: parameters.iter().filter_map(known).collect(), memory: memory.collect() }
+    let alignments =
+        parameters.iter().map(|(&parameter, it)| (parameter, it.alignment)).filter(|it| it.1 > 1).collect();
+    Variant { form, known: parameters.iter().filter_map(known).collect(), memory: memory.collect(), alignments }
 }
 
 fn writes_globally(instruction: &Instruction) -> bool {

@@ -1,10 +1,12 @@
 //! What can be learnt about code without changing it.
 
+mod alignment;
 mod flow;
 mod interval;
 mod pointers;
 mod stack;
 
+pub use alignment::{Alignments, Residue};
 pub use flow::{Block, Exit, Flow};
 pub use interval::Interval;
 pub use pointers::Pointers;

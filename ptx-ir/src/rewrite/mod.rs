@@ -4,6 +4,7 @@
 
 mod address_spaces;
 mod if_conversion;
+mod load_merging;
 mod narrowing;
 mod reconvergence;
 mod routes;
@@ -12,6 +13,7 @@ mod unrolling;
 
 pub use address_spaces::{Memory, name_address_spaces};
 pub use if_conversion::{Predicated, if_convert};
+pub use load_merging::merge_loads;
 pub use narrowing::narrow;
 pub use reconvergence::reconverge_after_calls;
 pub use short_integers::spell_out_short_integers;

@@ -5,6 +5,7 @@
 //! given 0.1 is 0..=1000          the values of word 1 of parameter 0; or one value
 //! given 2 points to shared       or `global`, `read-only` or `streamed`
 //! given 3 is fixed               a parameter that is the same in every iteration of a loop
+//! given 4 is a multiple of 16
 //!     the body's statements
 //! ---
 //!     the rewritten statements, or `unchanged`, or `refused`
@@ -16,9 +17,10 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::{env, fs};
 
-use ptx_ir::analysis::{Flow, Interval, Pointers};
+use ptx_ir::analysis::{Flow, Interval, Pointers, Residue};
 use ptx_ir::rewrite::{
-    Memory, if_convert, name_address_spaces, narrow, reconverge_after_calls, spell_out_short_integers, unroll,
+    Memory, if_convert, merge_loads, name_address_spaces, narrow, reconverge_after_calls, spell_out_short_integers,
+    unroll,
 };
 use ptx_ir::{Body, Opcode, Operand, Port};
 
@@ -30,6 +32,7 @@ struct Case {
     known: Vec<(Port, Interval)>,
     memory: HashMap<usize, Memory>,
     fixed: Vec<usize>,
+    alignments: HashMap<usize, Residue>,
 }
 
 impl Case {
@@ -40,6 +43,9 @@ impl Case {
         for given in givens {
             match given.split(' ').collect::<Vec<_>>()[1..] {
                 [parameter, "is", "fixed"] => case.fixed.push(number(parameter)),
+                [parameter, "is", "a", "multiple", "of", factor] => {
+                    case.alignments.insert(number(parameter), Residue::multiples_of(number(factor) as u64));
+                }
                 [port, "is", values] => {
                     let (parameter, word) = port.split_once('.').unwrap();
                     let (low, high) = values.split_once("..=").unwrap_or((values, values));
@@ -135,6 +141,15 @@ fn short_integers() {
 #[test]
 fn reconvergence() {
     check("reconvergence.txt", |case| Some(case.show(&reconverge_after_calls(&case.body))));
+}
+
+#[test]
+fn load_merging() {
+    check("load_merging.txt", |case| {
+        Some(case.show(&merge_loads(&case.body, |port| {
+            case.alignments.get(&port.parameter).copied().unwrap_or(Residue::ANY)
+        })))
+    });
 }
 
 #[test]
