@@ -15,7 +15,7 @@ use super::context::Context;
 use super::failure::exit_on_failure;
 use super::reduce::Reducing;
 use crate::abi::{WARP, word};
-use crate::plan::{Barrier, Reduction, Scope};
+use crate::plan::{Barrier, Reduction, Scope, Step, any};
 
 /// Scratch memory starts with each block's count of barriers.
 const COUNTERS: u64 = 1024;
@@ -77,8 +77,9 @@ impl Barriers {
                 }),
                 Scope::Grid | Scope::LastBlock => self.exchange(cx, &pending, barrier),
             }
-            // The warps that were to leave the totals exit if another block has failed, or if combining panics.
-            match barrier.scope != Scope::Block || pending.iter().any(|it| it.plan.reducer().combiner.can_panic) {
+            // The warps that were to leave the totals exit if another block has failed, or if combining panics. The rest
+            // may then run on to the next barrier with stale totals, which does no harm unless the host can receive them.
+            match any(&cx.program.steps, |step| matches!(step, Step::Assign(it) if it.sends)) {
                 true => cx.watch.block_barrier(&mut cx.code),
                 false => cx.code.emit(op!(bar.sync), 0),
             }
