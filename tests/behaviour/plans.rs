@@ -185,3 +185,17 @@ fn a_kernel_keeps_to_its_own_part_of_a_buffer() {
         Ok(())
     });
 }
+
+#[test]
+fn many_long_rows_get_small_blocks_and_wide_loads() -> Result<()> {
+    let device = Device::cpu();
+    let (w, x, mut y) = (device.zeros::<cuda_graph::bf16>(2048 * 8192)?, device.zeros(2048)?, device.zeros(8192)?);
+    let graph = cuda_graph! { project(&w.rows(2048), &x, &mut y); }?;
+    assert_mentions(
+        &graph.explain(device.abilities(), Schedule::Optimized),
+        &["kernel of 1024 x 256 threads", "no limit on registers"],
+    );
+    let ptx = graph.ptx(device.abilities(), Schedule::Optimized)?.concat();
+    assert_eq!([count(&ptx, "ld.global.nc.v2.b32"), count(&ptx, "ld.global.nc.b16")], [16, 0]);
+    Ok(())
+}

@@ -85,6 +85,8 @@ pub const FEW_THREADS: u64 = 128;
 pub const RESIDENT_THREADS: u64 = 512;
 /// Tuned: how many elements a thread has in flight when it waits for memory.
 pub const IN_FLIGHT: u64 = 4;
+/// Tuned: a thread that streams at most this much of its rows does well in the largest blocks.
+pub const SHORT_ROW_BYTES: f64 = 64.0;
 /// Tuned: the blocks for each processor of a kernel with tallies, and of one whose length is known only as it runs.
 pub const TALLYING_BLOCKS: u64 = 2;
 pub const OPEN_ENDED_BLOCKS: u64 = 16;
@@ -125,5 +127,7 @@ pub const ELEMENTS_PER_COUNT: u64 = 2;
 pub const EVICTING_CACHES: f64 = 4.0;
 /// Bound: the most that all blocks together ask the cache for, if each needs all of it.
 pub const LARGEST_HINT: u64 = 4 << 20;
+/// Tuned: the same if each needs its own part. More than this pushes itself out of the cache before it is used.
+pub const LARGEST_DIVIDED_HINT: u64 = 12 << 20;
 /// Bound: temporaries get fresh space until they take this much.
 pub const FRESH_ARENA_BYTES: u64 = 16 << 20;

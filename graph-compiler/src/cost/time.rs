@@ -41,6 +41,12 @@ pub fn worth_a_table(steps: &[DraftStep]) -> bool {
     steps.iter().map(|step| Size::of(step).instructions).sum::<usize>() > PASS_INSTRUCTIONS
 }
 
+/// Whether each thread of `pass` streams so much of its rows that the loads take most of its registers.
+pub fn has_long_rows(pass: &Pass, slots: &Slots) -> bool {
+    let streamed = bytes_of(&pass.calls, slots, |it| it.footprint.is_streamed() && !it.writes);
+    streamed > SHORT_ROW_BYTES * pass.threads() as f64
+}
+
 pub fn outgrows_cache(pass: &Pass, slots: &Slots) -> bool {
     bytes(&pass.calls, slots) > CACHE_BYTES
 }

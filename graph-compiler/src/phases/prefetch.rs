@@ -96,7 +96,7 @@ impl Planner<'_> {
                         Method::Threads
                     }
                 }
-                None if program.starts_early && self.is_worth_a_hint(&wanted) => Method::Hint,
+                None if program.starts_early && self.is_worth_a_hint(&wanted, program) => Method::Hint,
                 None => continue,
             };
             room -= if matches!(method, Method::Bulk | Method::Threads) { bytes } else { 0 };
@@ -180,7 +180,7 @@ impl Planner<'_> {
     }
 
     /// Whether the cache should be asked for it, and the kernel can tell where it is without waiting.
-    fn is_worth_a_hint(&self, wanted: &Wanted) -> bool {
+    fn is_worth_a_hint(&self, wanted: &Wanted, program: &Program) -> bool {
         let (len, mut is_known) = (wanted.view.len.without_checks(), true);
         len.walk(&mut |term| {
             is_known &= term.function().is_none();
@@ -193,7 +193,11 @@ impl Planner<'_> {
         // A temporary has been written just now.
         let is_old = self.slots.home(wanted.view.slot) == Home::Picked
             || self.slots.info(wanted.view.slot).origin == Origin::Device;
-        let is_small = wanted.each_block.is_some() || wanted.bytes(self.slots) <= cost::LARGEST_HINT;
+        let whole = wanted.view.capacity() * self.slots.size(wanted.view.slot);
+        let is_small = match wanted.each_block {
+            Some(bytes) => whole.min(bytes * program.blocks) <= cost::LARGEST_DIVIDED_HINT,
+            None => whole <= cost::LARGEST_HINT,
+        };
         is_known
             && !len.can_fail()
             && wanted.view.start.unchecked().as_word().is_some()
@@ -211,7 +215,7 @@ impl Planner<'_> {
             let rows = passes
                 .filter_map(Step::pass)
                 .flat_map(|pass| pass.rows().filter_map(|row| self.first_round(program, pass, row)));
-            let hints = rows.filter(|it| it.view.as_fixed().is_some() && self.is_worth_a_hint(it));
+            let hints = rows.filter(|it| it.view.as_fixed().is_some() && self.is_worth_a_hint(it, program));
             let hints: Vec<_> = hints.map(|wanted| wanted.by(Method::Hint, self.slots)).collect();
             if !hints.is_empty() {
                 steps.insert(at, Step::Fetch(hints));

@@ -20,8 +20,8 @@ pub struct Program {
     pub releases_early: bool,
     /// Whether the cache should let go of read-only rows first, since they would not last until they are read again.
     pub evicts_rows: bool,
-    /// Whether each block has a processor to itself, and so may use all of its registers.
-    pub has_processors: bool,
+    /// Whether its threads may take all the registers that they can use, even if a processor then runs only one block.
+    pub takes_registers: bool,
     /// The slots in memory that nothing writes while it runs, in the order of their first use. It loads them past the
     /// cache's coherence.
     pub read_only: Vec<Slot>,
@@ -53,7 +53,7 @@ impl Program {
             starts_early: false,
             releases_early: false,
             evicts_rows: false,
-            has_processors: false,
+            takes_registers: false,
             read_only: Vec::new(),
             held_registers: 0,
             shared: SharedLayout::default(),

@@ -92,7 +92,7 @@ fn write(plan: &Plan, Pattern { program, slots }: &Pattern, arguments_in_table: 
     let (name, threads) = (name(program), program.shaped().is_none().then_some(program.threads));
     let directives = [
         threads.map(|it| Directive::MostThreads(vec![it, 1, 1])),
-        program.has_processors.then_some(Directive::LeastBlocks(1)),
+        program.takes_registers.then_some(Directive::LeastBlocks(1)),
     ];
     let entry = Function {
         name: name.as_str().into(),

@@ -38,7 +38,7 @@ impl Detail for Program {
                 format!("up to {} bytes of stack{}", stack.bytes, if stack.is_reserved { " reserved" } else { "" }),
             ),
             (stack.allowance > 0, format!("{} of them for recursion", stack.allowance)),
-            (self.has_processors, "a processor for each block".to_owned()),
+            (self.takes_registers, "no limit on registers".to_owned()),
             (self.releases_early, "releases its successor early".to_owned()),
             (self.evicts_rows, "evicts rows first".to_owned()),
         ]));

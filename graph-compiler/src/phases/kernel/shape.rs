@@ -52,6 +52,7 @@ pub(super) fn choose(
         any(&steps, Step::is_barrier) || accesses(&steps).iter().any(|it| slots.home(it.resource) == Home::Shared);
     let is_resident = meets && !ends_in_one_block(&steps);
     let streams = tiled.iter().all(|pass| pass.has_warp_rows());
+    let has_long_rows = streams && tiled.iter().any(|pass| cost::has_long_rows(pass, slots));
     // One team can leave the rest of a larger block idle.
     let is_free = |pass: &&Pass| {
         let can_be_partial = pass.calls.iter().filter_map(Call::kernel).all(|kernel| !kernel.body.has_hidden_barrier());
@@ -62,7 +63,9 @@ pub(super) fn choose(
     let (blocks, threads) = classes.iter().max_by_key(|(key, _)| **key).map_or((1, 1), |(_, &largest)| {
         let needs = Needs { passes: &tiled, largest, team, slots, processors: abilities.processors.into() };
         match (meets, one_block) {
-            (false, _) if team.is_none() && streams => needs.streaming(free.first().map_or(WARP, |pass| pass.team())),
+            (false, _) if team.is_none() && streams => {
+                needs.streaming(free.first().map_or(WARP, |pass| pass.team()), has_long_rows)
+            }
             (false, _) => needs.apart(),
             (true, true) => (1, needs.in_one_block()),
             (true, false) => needs.meeting(is_resident),
@@ -85,9 +88,13 @@ pub(super) fn choose(
         let scope = std::mem::replace(&mut next_scope, if scope == Scope::Grid { scope } else { Scope::Block });
         Barrier { scope, publishes, landings: Vec::new(), combines_everywhere: false }
     };
-    let has_processors = scope != Scope::LastBlock && has_loop(&steps) || 2 * blocks <= abilities.processors.into();
+    // Left to itself, the driver aims at a full processor, and spills the loads of long rows to get there.
+    let is_crowded = threads == BLOCK_THREADS || blocks > abilities.processors.into();
+    let takes_registers = scope != Scope::LastBlock && has_loop(&steps)
+        || 2 * blocks <= abilities.processors.into()
+        || has_long_rows && is_crowded;
     let steps = steps.into_iter().map(|step| step.map(&mut tile, &mut scoped)).collect();
-    let mut program = Program { blocks, threads, scope, has_processors, ..Program::new(steps) };
+    let mut program = Program { blocks, threads, scope, takes_registers, ..Program::new(steps) };
     if scope == Scope::Grid && blocks.is_power_of_two() {
         spread(&mut program);
     }
@@ -135,9 +142,16 @@ impl Needs<'_> {
 
     /// For warps that take rows: one wave, so that the kernel can overlap its neighbours, and as few blocks as use every
     /// processor, since each fetches the same vector. A block has `least` threads or more.
-    fn streaming(&self, least: u64) -> (u64, u64) {
+    ///
+    /// If there are many rows and they are long, the blocks are small instead, so that a thread has the registers to keep
+    /// its loads in flight.
+    fn streaming(&self, least: u64, has_long_rows: bool) -> (u64, u64) {
         let (need, processors) = (self.threads(), self.processors);
         let each = need.div_ceil(processors * BLOCK_THREADS);
+        if each > 1 && has_long_rows {
+            let threads = USUAL_THREADS.max(least);
+            return (need.div_ceil(threads).min(cost::MOST_BLOCKS), threads);
+        }
         if each * BLOCK_THREADS > cost::PROCESSOR_THREADS {
             return (processors, BLOCK_THREADS);
         }
