@@ -127,7 +127,7 @@ pub const ELEMENTS_PER_COUNT: u64 = 2;
 pub const EVICTING_CACHES: f64 = 4.0;
 /// Bound: the most that all blocks together ask the cache for, if each needs all of it.
 pub const LARGEST_HINT: u64 = 4 << 20;
-/// Tuned: the same if each needs its own part. More than this pushes itself out of the cache before it is used.
-pub const LARGEST_DIVIDED_HINT: u64 = 12 << 20;
+/// Tuned: the most that a kernel asks for while its predecessor runs. More is pushed out before it is used.
+pub const LARGEST_EARLY_HINT: u64 = 12 << 20;
 /// Bound: temporaries get fresh space until they take this much.
 pub const FRESH_ARENA_BYTES: u64 = 16 << 20;

@@ -96,7 +96,12 @@ impl Planner<'_> {
                         Method::Threads
                     }
                 }
-                None if program.starts_early && self.is_worth_a_hint(&wanted, program) => Method::Hint,
+                None if program.starts_early
+                    && self.is_worth_a_hint(&wanted)
+                    && self.stays_in_cache(&wanted, program) =>
+                {
+                    Method::Hint
+                }
                 None => continue,
             };
             room -= if matches!(method, Method::Bulk | Method::Threads) { bytes } else { 0 };
@@ -179,8 +184,14 @@ impl Planner<'_> {
         Some(Wanted { view: view.clone(), each_block, can_stage: has_all && Fetch::can_stage(view, self.slots) })
     }
 
+    /// Whether all that the blocks ask for would still be in the cache when the kernel before them has ended.
+    fn stays_in_cache(&self, wanted: &Wanted, program: &Program) -> bool {
+        let whole = wanted.view.capacity() * self.slots.size(wanted.view.slot);
+        whole.min(wanted.bytes(self.slots) * program.blocks) <= cost::LARGEST_EARLY_HINT
+    }
+
     /// Whether the cache should be asked for it, and the kernel can tell where it is without waiting.
-    fn is_worth_a_hint(&self, wanted: &Wanted, program: &Program) -> bool {
+    fn is_worth_a_hint(&self, wanted: &Wanted) -> bool {
         let (len, mut is_known) = (wanted.view.len.without_checks(), true);
         len.walk(&mut |term| {
             is_known &= term.function().is_none();
@@ -193,11 +204,7 @@ impl Planner<'_> {
         // A temporary has been written just now.
         let is_old = self.slots.home(wanted.view.slot) == Home::Picked
             || self.slots.info(wanted.view.slot).origin == Origin::Device;
-        let whole = wanted.view.capacity() * self.slots.size(wanted.view.slot);
-        let is_small = match wanted.each_block {
-            Some(bytes) => whole.min(bytes * program.blocks) <= cost::LARGEST_DIVIDED_HINT,
-            None => whole <= cost::LARGEST_HINT,
-        };
+        let is_small = wanted.each_block.is_some() || wanted.bytes(self.slots) <= cost::LARGEST_HINT;
         is_known
             && !len.can_fail()
             && wanted.view.start.unchecked().as_word().is_some()
@@ -215,7 +222,7 @@ impl Planner<'_> {
             let rows = passes
                 .filter_map(Step::pass)
                 .flat_map(|pass| pass.rows().filter_map(|row| self.first_round(program, pass, row)));
-            let hints = rows.filter(|it| it.view.as_fixed().is_some() && self.is_worth_a_hint(it, program));
+            let hints = rows.filter(|it| it.view.as_fixed().is_some() && self.is_worth_a_hint(it));
             let hints: Vec<_> = hints.map(|wanted| wanted.by(Method::Hint, self.slots)).collect();
             if !hints.is_empty() {
                 steps.insert(at, Step::Fetch(hints));
