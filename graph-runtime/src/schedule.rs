@@ -26,8 +26,8 @@ impl Schedule {
     /// Every schedule.
     pub const ALL: [Self; 3] = [Self::Optimized, Self::AsWritten, Self::Eager];
 
-    pub(crate) fn options(self, checked: &Checked, abilities: Abilities) -> Options {
-        Options { abilities, fuses: self == Self::Optimized && checked.can_fuse, host_decides: self == Self::Eager }
+    pub(crate) fn options(self, abilities: Abilities) -> Options {
+        Options { abilities, fuses: self == Self::Optimized, host_decides: self == Self::Eager }
     }
 }
 
@@ -58,10 +58,7 @@ pub(crate) struct Scheduled {
 
 impl Scheduled {
     pub fn new(checked: &Checked, schedule: Schedule, abilities: Abilities) -> Self {
-        Self {
-            plan: phases::plan(&checked.graph, schedule.options(checked, abilities)),
-            payloads: checked.payloads.clone(),
-        }
+        Self { plan: phases::plan(&checked.graph, schedule.options(abilities)), payloads: checked.payloads.clone() }
     }
 
     /// The effect that `node` is, if it is one.

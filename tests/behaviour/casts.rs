@@ -175,3 +175,14 @@ fn rebinding_joins_and_parts_casts() {
         Ok(())
     });
 }
+
+#[test]
+fn a_length_that_changes_through_a_cast_is_not_taken_for_its_old_value() {
+    each(|it| {
+        let (mut x, mut n) = (it.device.zeros::<u32>(8)?, it.device.zeros::<u32>(1)?);
+        let mut bytes = n.cast::<u8>()?;
+        it.run(&cuda_graph! { n[0] = 2; bytes[0] = 5; cuda_graph::kernels::affine(1, 1, &mut x[..n[0]]); }?)?;
+        assert_eq!(x.to_vec()?, [1, 1, 1, 1, 1, 0, 0, 0]);
+        Ok(())
+    });
+}

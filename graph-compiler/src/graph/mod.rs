@@ -21,6 +21,9 @@ pub struct Graph {
     /// Its buffers, scalars and params.
     pub slots: Vec<SlotInfo>,
     pub root: Vec<Vertex>,
+    /// Whether a write to one slot can change another, which is a cast of the same memory. The edges allow for that, and
+    /// the phases that reason about slots are left out.
+    pub has_aliases: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -48,7 +48,8 @@ pub fn trace(graph: &Graph, options: Options) -> String {
 /// Hears the name of each phase, with its result.
 type Observer<'a> = &'a mut dyn FnMut(&'static str, Snapshot);
 
-fn plan_observed(graph: &Graph, options: Options, observe: Observer) -> Plan {
+fn plan_observed(graph: &Graph, mut options: Options, observe: Observer) -> Plan {
+    options.fuses &= !graph.has_aliases;
     let mut after = |phase, snapshot: Snapshot| {
         if cfg!(debug_assertions)
             && let Err(fault) = verify::snapshot(snapshot)
@@ -82,8 +83,10 @@ fn attempt(graph: &Graph, setting: &Setting, after: Observer) -> Plan {
         after("memory_nodes", Snapshot::Vertices(&root, &slots));
     }
     // Only calls of one capacity fuse, and every estimate of time rests on it.
-    extents::bound(&mut root, &slots);
-    after("extents", Snapshot::Vertices(&root, &slots));
+    if !graph.has_aliases {
+        extents::bound(&mut root, &slots);
+        after("extents", Snapshot::Vertices(&root, &slots));
+    }
 
     let mut stages = fuse::stages(root, &slots, setting);
     after("fuse", Snapshot::Stages(&stages, &slots));

@@ -52,12 +52,12 @@ fn lower(
             lowering.report(*site, message, "declare it in a block that holds all of its uses");
         }
     }
-    let can_fuse = !root.accesses.iter().any(|access| lowering.casts.writes_through(access));
     if !can_fuse {
         root.vertices = lowering.save_conditions(root.vertices);
     }
-    let graph = Graph { slots: lowering.slots, root: root.vertices };
-    (Checked { graph, can_fuse, payloads: lowering.payloads.into(), names: lowering.names }, root.outlines.pop())
+    let has_aliases = root.accesses.iter().any(|access| lowering.casts.writes_through(access));
+    let graph = Graph { slots: lowering.slots, root: root.vertices, has_aliases };
+    (Checked { graph, payloads: lowering.payloads.into(), names: lowering.names }, root.outlines.pop())
 }
 
 fn describe(bound: &Bound) -> SlotInfo {

@@ -19,8 +19,6 @@ use crate::source::Payload;
 pub(crate) struct Checked {
     /// Its slots are the source's inputs, then the scalars that checking added.
     pub graph: Graph,
-    /// Not if a write to one slot can change another, through a [cast](casts).
-    pub can_fuse: bool,
     /// By the id of their effect.
     pub payloads: Arc<[Payload]>,
     /// The names of the statements that can be disabled.

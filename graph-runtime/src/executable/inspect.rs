@@ -24,7 +24,7 @@ impl Graph {
     /// The graph as the compiler gets it, and what it has become after each phase of planning, as text. Each part has a
     /// heading such as `== after fuse`. This is for those who work on the compiler, and its form may change.
     pub fn explain_phases(&self, abilities: Abilities, schedule: Schedule) -> String {
-        phases::trace(&self.checked.graph, schedule.options(&self.checked, abilities.least(abilities)))
+        phases::trace(&self.checked.graph, schedule.options(abilities.least(abilities)))
     }
 
     fn plan(&self, abilities: Abilities, schedule: Schedule) -> Scheduled {
