@@ -129,7 +129,8 @@ impl KernelBody {
         };
         let mut code = rewrite::name_address_spaces(code, &self.pointers, memory);
         code = rewrite::merge_loads(&code, residue);
-        if !self.callees.recursive.is_empty() {
+        // Only a body that meets needs these waits, and they have hung others on an H100.
+        if !self.callees.recursive.is_empty() && self.meets() {
             code = rewrite::reconverge_after_calls(&code);
         }
         Rewritten {
