@@ -52,10 +52,10 @@ fn lower(
             lowering.report(*site, message, "declare it in a block that holds all of its uses");
         }
     }
-    if !can_fuse {
+    let has_aliases = root.accesses.iter().any(|access| lowering.casts.writes_through(access));
+    if has_aliases {
         root.vertices = lowering.save_conditions(root.vertices);
     }
-    let has_aliases = root.accesses.iter().any(|access| lowering.casts.writes_through(access));
     let graph = Graph { slots: lowering.slots, root: root.vertices, has_aliases };
     (Checked { graph, payloads: lowering.payloads.into(), names: lowering.names }, root.outlines.pop())
 }
