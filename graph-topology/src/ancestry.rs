@@ -5,7 +5,7 @@
 
 use std::collections::BinaryHeap;
 
-struct Node {
+struct Lineage {
     predecessors: Vec<usize>,
     first_successor: Option<usize>,
     /// The last node whose search came here.
@@ -20,7 +20,7 @@ struct Node {
 /// The finished nodes, and one open node that is still gaining predecessors.
 #[derive(Default)]
 pub(crate) struct Ancestry {
-    nodes: Vec<Node>,
+    nodes: Vec<Lineage>,
     open: Vec<usize>,
     frontier: BinaryHeap<usize>,
 }
@@ -65,7 +65,7 @@ impl Ancestry {
                 (depth + 1, parent, if doubles { near.jump } else { parent })
             }
         };
-        self.nodes.push(Node { predecessors, first_successor: None, seen_by: None, depth, parent, jump });
+        self.nodes.push(Lineage { predecessors, first_successor: None, seen_by: None, depth, parent, jump });
     }
 
     fn visit(&mut self, node: usize) {
@@ -79,7 +79,7 @@ impl Ancestry {
     fn is_above(&self, above: usize, mut node: usize) -> bool {
         let depth = self.nodes[above].depth;
         while self.nodes[node].depth > depth {
-            let Node { parent, jump, .. } = self.nodes[node];
+            let Lineage { parent, jump, .. } = self.nodes[node];
             node = if self.nodes[jump].depth >= depth { jump } else { parent };
         }
         node == above

@@ -19,7 +19,7 @@ pub(super) struct Outline<'a> {
 }
 
 /// A kernel, before or after shaping.
-pub(super) trait Kernel: Brief + Detail + Touches {
+pub(super) trait KernelText: Brief + Detail + Touches {
     fn write_steps(&self, outline: &mut Outline);
 
     fn starts_early(&self) -> bool {
@@ -27,13 +27,13 @@ pub(super) trait Kernel: Brief + Detail + Touches {
     }
 }
 
-impl Kernel for Draft {
+impl KernelText for Draft {
     fn write_steps(&self, outline: &mut Outline) {
         outline.steps(self);
     }
 }
 
-impl Kernel for Program {
+impl KernelText for Program {
     fn write_steps(&self, outline: &mut Outline) {
         outline.steps(&self.steps);
     }
@@ -118,7 +118,7 @@ impl<'a> Outline<'a> {
         }
     }
 
-    pub fn nodes<K: Kernel>(&mut self, nodes: &[PlanNode<K>]) {
+    pub fn nodes<K: KernelText>(&mut self, nodes: &[PlanNode<K>]) {
         for (number, node) in nodes.iter().enumerate() {
             let edge = if node.kernel().is_some_and(K::starts_early) { "overlapping" } else { "after" };
             let (title, site) = (brief::task(&node.task, node.site), node.kernel().is_none().then_some(node.site));

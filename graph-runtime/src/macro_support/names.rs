@@ -12,12 +12,12 @@ enum End {
 
 /// What the block, or one iteration of a `for` in it, has declared.
 #[derive(Default)]
-struct Scope {
+struct Declared {
     nodes: HashMap<&'static str, Node>,
     edges: Vec<[End; 2]>,
 }
 
-impl Scope {
+impl Declared {
     /// Its edges, with its own names replaced by their nodes.
     fn into_edges(self) -> impl Iterator<Item = [End; 2]> {
         let resolve = move |end| match end {
@@ -30,8 +30,8 @@ impl Scope {
 
 #[derive(Default)]
 pub struct Names {
-    current: Scope,
-    outer: Vec<Scope>,
+    current: Declared,
+    outer: Vec<Declared>,
 }
 
 impl Names {

@@ -16,8 +16,9 @@ pub(super) fn instances(ir: &str) -> Result<Vec<Instance>> {
     let all: HashMap<_, _> =
         ir.lines().filter(|it| it.starts_with('!')).filter_map(|it| it.split_once(" = ")).collect();
     let variables = all.values().filter(|text| text.starts_with("distinct !DIGlobalVariable("));
-    let markers = variables.map(|text| Node { text, all: &all }).filter(|node| node.name().starts_with(PREFIX));
-    let unknown = |marker: Node| Error::Layouts(format!("rustc's debug info has an unknown form at {}", marker.text));
+    let markers = variables.map(|text| Metadata { text, all: &all }).filter(|node| node.name().starts_with(PREFIX));
+    let unknown =
+        |marker: Metadata| Error::Layouts(format!("rustc's debug info has an unknown form at {}", marker.text));
     let mut instances: Vec<_> = markers.map(|it| instance(it).ok_or_else(|| unknown(it))).collect::<Result<_>>()?;
     instances.sort_by(|a, b| (&a.scope, &a.marker).cmp(&(&b.scope, &b.marker)));
     // A marker that went unread would be a kernel that goes unchecked.
@@ -28,9 +29,9 @@ pub(super) fn instances(ir: &str) -> Result<Vec<Instance>> {
     }
 }
 
-fn instance(marker: Node) -> Option<Instance> {
+fn instance(marker: Metadata) -> Option<Instance> {
     let parameters = marker.get("type")?.get("baseType")?;
-    let parameter = |field: Node| {
+    let parameter = |field: Metadata| {
         let layout = field.get("baseType")?;
         let kind = without_paths(layout.name().strip_prefix("Layout<")?.strip_suffix('>')?);
         let data = layout.elements().next()?.get("baseType")?.get("baseType")?;
@@ -40,12 +41,12 @@ fn instance(marker: Node) -> Option<Instance> {
         scope: marker.scope(),
         marker: marker.name().to_owned(),
         arguments: without_paths(parameters.name().trim_start_matches(|it| it != '<')),
-        parameters: parameters.elements().filter(Node::has_size).map(parameter).collect::<Option<_>>()?,
+        parameters: parameters.elements().filter(Metadata::has_size).map(parameter).collect::<Option<_>>()?,
     })
 }
 
 /// `pointers` are those that have been followed to get here.
-fn read(node: Node, pointers: &[&str]) -> Option<Type> {
+fn read(node: Metadata, pointers: &[&str]) -> Option<Type> {
     let (mut name, size) = (without_paths(node.name()), node.bytes("size"));
     let base = || read(node.get("baseType")?, pointers);
     let form = match node.value("tag") {
@@ -59,7 +60,7 @@ fn read(node: Node, pointers: &[&str]) -> Option<Type> {
             Form::Fields(vec![Field { name: "*".into(), offset: 0, ty }])
         }
         Some("DW_TAG_enumeration_type") => {
-            let variant = |it: Node| Some(Field { name: it.label("value"), offset: 0, ty: base()? });
+            let variant = |it: Metadata| Some(Field { name: it.label("value"), offset: 0, ty: base()? });
             Form::Fields(node.elements().map(variant).collect::<Option<_>>()?)
         }
         Some("DW_TAG_structure_type") if is_vector(node) => {
@@ -71,18 +72,18 @@ fn read(node: Node, pointers: &[&str]) -> Option<Type> {
         }
         Some("DW_TAG_structure_type" | "DW_TAG_union_type" | "DW_TAG_variant_part") => {
             // An enum with data holds a variant part, which is no member, but a type that holds the variants.
-            let field = |it: Node| {
+            let field = |it: Metadata| {
                 let ty = read(it.get("baseType").unwrap_or(it), pointers)?;
                 Some(Field { name: it.label("extraData"), offset: it.bytes("offset"), ty })
             };
-            Form::Fields(node.elements().filter(Node::has_size).map(field).collect::<Option<_>>()?)
+            Form::Fields(node.elements().filter(Metadata::has_size).map(field).collect::<Option<_>>()?)
         }
         _ => Form::Scalar,
     };
     Some(Type { name, size, form })
 }
 
-fn is_vector(node: Node) -> bool {
+fn is_vector(node: Metadata) -> bool {
     let scope = node.scope();
     scope.starts_with("core::core_arch") || scope.starts_with("core::core_simd")
 }
@@ -96,13 +97,13 @@ fn without_paths(name: &str) -> String {
 }
 
 #[derive(Clone, Copy)]
-struct Node<'a> {
+struct Metadata<'a> {
     text: &'a str,
     /// The text of every node, by its `!NUMBER`.
     all: &'a HashMap<&'a str, &'a str>,
 }
 
-impl<'a> Node<'a> {
+impl<'a> Metadata<'a> {
     /// The text after `key: `, with no quotes. LLVM writes a quote in a string as `\22`.
     fn value(self, key: &str) -> Option<&'a str> {
         let mut rest = self.text.split_once('(')?.1;

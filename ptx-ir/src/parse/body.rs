@@ -12,7 +12,7 @@ const MOST_REGISTERS: u64 = 1 << 24;
 const DEEPEST: usize = 256;
 
 #[derive(Default)]
-struct Scope<'a> {
+struct Braces<'a> {
     parent: Option<usize>,
     names: HashMap<&'a str, Operand>,
     /// For each declaration such as `%r<10>`: its prefix, its first register and its count.
@@ -24,7 +24,7 @@ struct Scope<'a> {
 /// A body that is being read.
 pub(super) struct Scopes<'a> {
     body: Body,
-    scopes: Vec<Scope<'a>>,
+    scopes: Vec<Braces<'a>>,
     current: usize,
     depth: usize,
     /// Each statement with a name that was not declared before it, which may be a label; and that statement's scope.
@@ -33,7 +33,7 @@ pub(super) struct Scopes<'a> {
 
 impl<'a> Scopes<'a> {
     pub fn new() -> Self {
-        Self { body: Body::default(), scopes: vec![Scope::default()], current: 0, depth: 0, unresolved: Vec::new() }
+        Self { body: Body::default(), scopes: vec![Braces::default()], current: 0, depth: 0, unresolved: Vec::new() }
     }
 
     /// Reads one of the function's own parameters or results.
@@ -64,7 +64,7 @@ impl<'a> Scopes<'a> {
         }
         tokens.expect("{")?;
         let outer = std::mem::replace(&mut self.current, self.scopes.len());
-        self.scopes.push(Scope { parent: Some(outer), ..Scope::default() });
+        self.scopes.push(Braces { parent: Some(outer), ..Braces::default() });
         self.depth += 1;
         while !tokens.eat("}") {
             self.statement(tokens)?;
@@ -207,7 +207,7 @@ impl<'a> Scopes<'a> {
         Ok(name.into())
     }
 
-    fn outwards(&self, scope: usize) -> impl Iterator<Item = &Scope<'a>> {
+    fn outwards(&self, scope: usize) -> impl Iterator<Item = &Braces<'a>> {
         std::iter::successors(Some(&self.scopes[scope]), |scope| scope.parent.map(|parent| &self.scopes[parent]))
     }
 

@@ -9,7 +9,7 @@ use crate::graph::syntax::{Block, Bound, For, Item};
 
 #[derive(Default)]
 pub struct Flat {
-    pub nodes: Vec<Node>,
+    pub nodes: Vec<FlatNode>,
     /// Each `edge` statement's lists of names, with the iteration that it stands in.
     pub edges: Vec<(Vec<Vec<Ident>>, Iteration)>,
 }
@@ -17,7 +17,7 @@ pub struct Flat {
 /// The `for` loops of its block that something stands in, outermost first.
 pub type Iteration = Vec<u64>;
 
-pub struct Node {
+pub struct FlatNode {
     pub name: Option<Ident>,
     /// The name, or else a short form of the statement.
     pub title: String,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use proc_macro2::Ident;
 
-use super::flat::{Flat, Life, Node};
+use super::flat::{Flat, FlatNode, Life};
 use super::paths::Paths;
 use super::place::Root;
 use super::touch::Touch;
@@ -43,7 +43,7 @@ pub fn check(block: &Flat, paths: &Paths, report: &mut Report) {
 }
 
 /// The block's temporaries. Reports each `free` that ends the life of none.
-fn lifetimes<'a>(nodes: &'a [Node], report: &mut Report) -> BTreeMap<&'a Root, Lifetime> {
+fn lifetimes<'a>(nodes: &'a [FlatNode], report: &mut Report) -> BTreeMap<&'a Root, Lifetime> {
     let mut lifetimes = BTreeMap::new();
     let mut freed_twice = Vec::new();
     for (position, node) in nodes.iter().enumerate() {

@@ -3,7 +3,7 @@
 use graph_topology::{Problem, Statement, Use, describe, order};
 use quote::{ToTokens, quote};
 
-use super::flat::{Flat, Node};
+use super::flat::{Flat, FlatNode};
 use super::names::Link;
 use super::paths::Paths;
 use super::place::Place;
@@ -36,13 +36,13 @@ pub fn check(block: &Flat, links: &[Link], paths: &Paths, report: &mut Report) {
     }
 }
 
-fn statement(node: &Node) -> Statement<Place> {
+fn statement(node: &FlatNode) -> Statement<Place> {
     let accesses = node.effects.touches.iter().map(|touch| touch.access.clone()).collect();
     Statement { named: node.name.is_some(), fence: node.fence, accesses }
 }
 
 /// Whether the two surely race, and no other check has better words for it.
-fn is_certain(nodes: &[Node], first: Use, second: Use, paths: &Paths) -> bool {
+fn is_certain(nodes: &[FlatNode], first: Use, second: Use, paths: &Paths) -> bool {
     let is_lifetime = |access: Use| {
         let node = &nodes[access.statement];
         node.life.is_some() && access.access + 1 == node.effects.touches.len()

@@ -2,11 +2,11 @@
 
 use proc_macro2::Ident;
 
-use super::flat::{Flat, Node};
+use super::flat::{Flat, FlatNode};
 use super::names::Link;
 
 pub struct Paths<'a> {
-    nodes: &'a [Node],
+    nodes: &'a [FlatNode],
     successors: Vec<Vec<usize>>,
     /// The nodes that an implicit edge can join to a named one.
     implicit: Vec<usize>,
@@ -57,7 +57,7 @@ impl<'a> Paths<'a> {
     /// Whether an implicit edge might join the two, within one iteration of the `shared` outermost loops.
     fn may_follow(&self, from: usize, to: usize, shared: usize) -> bool {
         let (a, b) = (&self.nodes[from], &self.nodes[to]);
-        let may_be_fence = |node: &Node| node.fence || node.effects.opaque && node.name.is_none();
+        let may_be_fence = |node: &FlatNode| node.fence || node.effects.opaque && node.name.is_none();
         let may_conflict =
             || a.effects.touches.iter().any(|a| b.effects.touches.iter().any(|b| a.may_conflict_with(b)));
         (from < to || common_loops(a, b) > shared)
@@ -65,6 +65,6 @@ impl<'a> Paths<'a> {
     }
 }
 
-fn common_loops(a: &Node, b: &Node) -> usize {
+fn common_loops(a: &FlatNode, b: &FlatNode) -> usize {
     a.iteration.iter().zip(&b.iteration).take_while(|(a, b)| a == b).count()
 }

@@ -6,7 +6,7 @@ use graph_topology::aliases;
 use proc_macro2::{Ident, Span};
 
 use super::Checker;
-use super::flat::{Effects, Iteration, Life, Node};
+use super::flat::{Effects, FlatNode, Iteration, Life};
 use super::place::Root;
 use super::touch::Touch;
 use crate::graph::excerpt::{Excerpt, text};
@@ -15,7 +15,7 @@ use crate::graph::syntax::{
 };
 
 impl Checker {
-    pub(super) fn node(&mut self, statement: &mut Statement, iteration: Iteration) -> Node {
+    pub(super) fn node(&mut self, statement: &mut Statement, iteration: Iteration) -> FlatNode {
         let effects = self.effects(&mut statement.kind, statement.span);
         let orders_its_block = match &statement.kind {
             Kind::Empty | Kind::Record(_) | Kind::Wait(_) => true,
@@ -30,7 +30,7 @@ impl Checker {
         let Statement { name, title, span, .. } = statement;
         let title = name.as_ref().map_or_else(|| title.clone(), Ident::to_string);
         let fence = effects.breaks || orders_its_block && name.is_none();
-        Node { name: name.clone(), title, span: *span, iteration, effects, fence, life }
+        FlatNode { name: name.clone(), title, span: *span, iteration, effects, fence, life }
     }
 
     fn effects(&mut self, kind: &mut Kind, span: Span) -> Effects {

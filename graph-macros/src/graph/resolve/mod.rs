@@ -15,20 +15,20 @@ mod value;
 use proc_macro2::Ident;
 use syn::Expr;
 
-use self::scope::{Scope, Sort};
+use self::scope::{Locals, Sort};
 use super::excerpt::text;
 use super::parse;
 use super::syntax::{Adaptor, Block, Bound, For, Form, Item, Kind, Launch, Let, Shape, Statement, Target, Test, bare};
 use crate::report::{Report, mistake};
 
 struct Resolver<'a> {
-    scope: Scope,
+    scope: Locals,
     /// `None` in the first walk.
     report: Option<&'a mut Report>,
 }
 
 pub fn resolve(graph: &mut Block, report: &mut Report) {
-    let mut first = Resolver { scope: Scope::default(), report: None };
+    let mut first = Resolver { scope: Locals::default(), report: None };
     first.block(graph);
     Resolver { scope: first.scope.restart(), report: Some(report) }.block(graph);
 }

@@ -31,7 +31,7 @@ pub enum Sort {
 type Key = (Option<usize>, String);
 
 #[derive(Default)]
-pub struct Scope {
+pub struct Locals {
     /// Every variable so far, by its number.
     variables: Vec<(Ident, Sort)>,
     visible: Vec<usize>,
@@ -45,7 +45,7 @@ pub struct Scope {
     uses: Vec<(Key, Expr)>,
 }
 
-impl Scope {
+impl Locals {
     /// The scope for the second walk.
     pub fn restart(self) -> Self {
         Self { memory: self.memory, lent: self.lent, ..Self::default() }

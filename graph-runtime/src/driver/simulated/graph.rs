@@ -14,7 +14,7 @@ use graph_compiler::plan::Control;
 #[derive(Clone, Default)]
 pub(super) struct Graph {
     /// At every depth, in the order in which they were added. A node's handle is its position.
-    pub nodes: Vec<Node>,
+    pub nodes: Vec<SimulatedNode>,
     /// The positions of the nodes of the root, and then of each body.
     pub bodies: Vec<Vec<usize>>,
     /// The handle of each of those.
@@ -23,7 +23,7 @@ pub(super) struct Graph {
 }
 
 #[derive(Clone)]
-pub(super) struct Node {
+pub(super) struct SimulatedNode {
     pub work: Work,
     pub body: usize,
     pub after: Vec<usize>,
@@ -100,7 +100,7 @@ impl Simulated {
         self.edit(root, |graph| {
             let body = graph.handles.binary_search(&body.addr()).expect("the body is in the graph");
             graph.bodies[body].push(graph.nodes.len());
-            graph.nodes.push(Node { work, body, after, prerequisite: None, is_enabled: true });
+            graph.nodes.push(SimulatedNode { work, body, after, prerequisite: None, is_enabled: true });
             std::ptr::without_provenance_mut(graph.nodes.len() - 1)
         })
     }
@@ -119,7 +119,7 @@ impl Simulated {
 
     /// The work of the node that frees `address`.
     pub fn free_node(&self, root: CUgraph, address: u64) -> Result<Work> {
-        let is_its = |node: &Node| match &node.work {
+        let is_its = |node: &SimulatedNode| match &node.work {
             Work::Alloc(memory) if memory.address == address => Some(Work::Free(memory.clone())),
             _ => None,
         };

@@ -2,7 +2,7 @@
 
 use cudarc::driver::sys::CUresult;
 
-use super::graph::{Graph, Node, Work};
+use super::graph::{Graph, SimulatedNode, Work};
 use super::refused;
 use crate::{Abilities, Result};
 use graph_compiler::plan::Control;
@@ -34,7 +34,7 @@ pub(super) fn check_version(Abilities { driver, .. }: Abilities, version: (u32, 
 
 pub(super) fn check_graph(abilities: Abilities, graph: &Graph) -> Result<()> {
     let condition =
-        |node: &Node| if let Work::Conditional { condition, .. } = node.work { Some(condition) } else { None };
+        |node: &SimulatedNode| if let Work::Conditional { condition, .. } = node.work { Some(condition) } else { None };
     let mut used: Vec<_> = graph.nodes.iter().filter_map(condition).collect();
     used.sort_unstable();
     let unpaired = used.into_iter().ne(1..=graph.conditions).then_some("a condition must serve exactly one node");
@@ -44,9 +44,9 @@ pub(super) fn check_graph(abilities: Abilities, graph: &Graph) -> Result<()> {
     }
 }
 
-fn broken_rule(abilities: Abilities, graph: &Graph, node: &Node) -> Option<&'static str> {
+fn broken_rule(abilities: Abilities, graph: &Graph, node: &SimulatedNode) -> Option<&'static str> {
     let (is_nested, earlier) = (node.body != 0, || node.after.iter().chain(&node.prerequisite));
-    let is_kernel = |node: &Node| matches!(node.work, Work::Launch(_));
+    let is_kernel = |node: &SimulatedNode| matches!(node.work, Work::Launch(_));
     let mut distinct: Vec<_> = earlier().collect();
     distinct.sort_unstable();
     Some(match &node.work {

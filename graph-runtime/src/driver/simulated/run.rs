@@ -6,7 +6,7 @@ use cudarc::driver::sys::CUgraphExec;
 use ptx_simulator::{Launch, Machine, Order, Report};
 
 use super::Simulated;
-use super::graph::{Graph, Node, Pooled, Work};
+use super::graph::{Graph, Pooled, SimulatedNode, Work};
 use crate::Result;
 use graph_compiler::plan::Control;
 
@@ -54,7 +54,7 @@ impl Work {
     }
 }
 
-impl Node {
+impl SimulatedNode {
     fn launch(&self) -> Option<&Launch> {
         if let (Work::Launch(launch), true) = (&self.work, self.is_enabled) { Some(launch) } else { None }
     }
