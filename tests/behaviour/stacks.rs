@@ -13,8 +13,11 @@ fn a_warp_meets_again_after_recursion() {
         let (on_device, mut y) = (it.device.upload(&x)?, it.device.zeros::<u32>(256)?);
         let graph = cuda_graph! { recurse_then_sum(&on_device, &mut y); }?;
         it.run(&graph)?;
-        // Only a real GPU would show that the wait is missing.
-        assert_mentions(&graph.ptx(it.device.abilities(), it.schedule)?.concat(), &["activemask", "bar.warp.sync"]);
+        // Only the driver's compiler would show that the wait is missing, or that the function is private.
+        assert_mentions(
+            &graph.ptx(it.device.abilities(), it.schedule)?.concat(),
+            &["activemask", "bar.warp.sync", ".visible .func"],
+        );
         let sums = x.iter().map(|&x| (0..32).map(|rank| branching(scattered(x, rank))).sum::<u32>());
         assert_eq!(y.to_vec()?, sums.collect::<Vec<_>>());
         Ok(())

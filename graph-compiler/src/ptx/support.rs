@@ -100,6 +100,8 @@ pub(super) fn link(function: &Function, allowance: Option<u64>) -> Function {
     Function {
         body,
         name: function.name.clone(),
+        // The driver's compiler crashes on a private recursive function once it finds every call of it to be dead.
+        linkage: if allowance.is_some() { Linkage::Visible } else { function.linkage },
         results: function.results.clone(),
         parameters: function.parameters.clone(),
         directives: function.directives.clone(),
