@@ -31,6 +31,8 @@ pub const SLICE_BYTES_PER_THREAD: u64 = 1024;
 pub const WATCHED_TIME: f64 = 2e6;
 /// Bound: a thread that moves this many bytes takes long enough for `explain()` to remark on it.
 pub const LONG_THREAD_BYTES: f64 = 2048.0;
+/// Bound: this much local memory is no array, and not worth a remark.
+pub const TRIVIAL_LOCAL_BYTES: u64 = 16;
 
 // Fusing calls into passes.
 

@@ -10,7 +10,9 @@ pub(super) fn of(program: &Program, plan: &Plan) -> Vec<String> {
     for pass in passes(&program.steps) {
         for call in &pass.calls {
             let name = call.site.action();
-            if let Some(bytes) = call.body().map(|body| body.array_bytes()).filter(|&bytes| bytes > 0) {
+            if let Some(bytes) =
+                call.body().map(|body| body.array_bytes()).filter(|&bytes| bytes > cost::TRIVIAL_LOCAL_BYTES)
+            {
                 let help = "index them with constants to keep them in registers";
                 notes.insert(format!("`{name}` has {bytes} bytes of arrays in local memory; {help}"));
             }
