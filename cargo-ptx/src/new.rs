@@ -18,7 +18,8 @@ const TEMPLATE: [(&str, &str); 6] = [
 ];
 
 /// The names of our own packages, and those that cargo keeps for its folders. `device` would make `device-kernels`.
-const TAKEN: &str = "cuda-graph device device-kernels graph-device graph-macros graph-runtime graph-topology nvptx-builder \
+const TAKEN: &str = "cuda-graph device device-kernels graph-compiler graph-device graph-macros graph-runtime graph-topology \
+                     nvptx-builder ptx-ir ptx-simulator \
                      build deps examples incremental";
 
 #[derive(clap::Args)]

@@ -6,7 +6,8 @@ use std::process::Command;
 use crate::CARGO_PTX;
 use crate::project::{Outcome, Project, repository, scratch};
 
-const SHIPPED: &str = "cuda-graph device-kernels graph-device graph-macros graph-runtime graph-topology nvptx-builder";
+const SHIPPED: &str = "cuda-graph device-kernels graph-compiler graph-device graph-macros graph-runtime graph-topology nvptx-builder \
+                       ptx-ir ptx-simulator";
 
 /// A git repository with the files of this one.
 fn library(name: &str) -> Project {
