@@ -1,5 +1,7 @@
 //! Checking that edges order all that conflicts.
 
+use std::collections::HashSet;
+
 use graph_topology::{Access as Use, Problem, Statement};
 
 use crate::Site;
@@ -72,6 +74,8 @@ pub(super) fn nodes<K: Touches>(all: &[PlanNode<K>], slots: &Slots) -> Result<()
 /// A kernel releases its successor before it waits itself, so all kernels up a chain of such edges may still be running.
 pub(super) fn overlaps(all: &[PlanNode]) -> Result<(), String> {
     all.iter().flat_map(PlanNode::bodies).try_for_each(|body| overlaps(body))?;
+    let written = all.iter().flat_map(|node| node.task.accesses()).filter(|it| it.writes);
+    let written: HashSet<_> = written.map(|it| it.resource).collect();
     for node in all {
         let Some(steps) = node.kernel().map(|program| &program.steps) else { continue };
         let mut early = Vec::new();
@@ -82,6 +86,7 @@ pub(super) fn overlaps(all: &[PlanNode]) -> Result<(), String> {
                 early.extend((fetch.method != Method::Hint).then(|| fetch.view.access(false)));
             }
         }
+        early.retain(|it| written.contains(&it.resource));
         let chain =
             std::iter::successors(Some(node), |it| (it.starts_early() && !early.is_empty()).then(|| &all[it.after[0]]));
         if let Some(running) = chain

@@ -1,7 +1,7 @@
 //! Checking a kernel's barriers against the final owners of its elements.
 //!
-//! The steps are run on sets of *open* accesses: those that no barrier has closed yet. A loop's body runs twice, so that
-//! each iteration meets the one before, and a branch leaves open whatever any arm does.
+//! The steps are run on sets of *open* accesses: those that no barrier has closed yet. A branch leaves open whatever
+//! any arm does. The kernel is run twice, and the second time each loop's body starts with what it left open the first.
 
 use std::collections::{HashMap, HashSet};
 
@@ -44,16 +44,18 @@ struct Checker<'a> {
     aliases: HashMap<Slot, Slot>,
     /// The one way in which each held slot has been dealt out.
     held: HashMap<Slot, Owner>,
+    /// What an iteration of each loop leaves open for the next, by the address of its step.
+    carried: HashMap<*const Step, HashSet<(Access, Owner)>>,
 }
 
 pub(super) fn check(program: &Program, slots: &Slots) -> Result<(), String> {
-    let mut checker = Checker { slots, aliases: HashMap::new(), held: HashMap::new() };
+    let mut checker = Checker { slots, aliases: HashMap::new(), held: HashMap::new(), carried: HashMap::new() };
     walk(&program.steps, &mut |step| {
         if let Step::Rename([a, b]) = *step {
             checker.aliases.insert(a.max(b), a.min(b));
         }
     });
-    checker.block(&program.steps, &mut Open::default())
+    (0..2).try_for_each(|_| checker.block(&program.steps, &mut Open::default()))
 }
 
 fn owner(pass: &TiledPass, Reference { view, footprint, .. }: &Reference) -> Owner {
@@ -92,10 +94,10 @@ impl Checker<'_> {
                 }
                 Step::Loop { body, .. } => {
                     let mut inside = open.clone();
-                    for _ in 0..2 {
-                        self.block(body, &mut inside)?;
-                        self.touch(step, &mut inside)?;
-                    }
+                    inside.accesses.extend(self.carried.remove(&std::ptr::from_ref(step)).unwrap_or_default());
+                    self.block(body, &mut inside)?;
+                    self.touch(step, &mut inside)?;
+                    self.carried.insert(step, inside.accesses.clone());
                     open.accesses.extend(inside.accesses);
                 }
                 _ => {}
