@@ -186,41 +186,21 @@ impl<'a> Calls<'a> {
         }
     }
 
-    /// The same without branches, where the element is `present`. `routes` has the route of each call that has one.
+    /// The same without branches, where the element is `present`, for the `calls` at these positions. Each comes with the
+    /// route that it learns or follows, if it has one.
     pub fn run_predicated(
         &self,
         cx: &mut Context,
         element: &Element,
         present: Option<Guard>,
-        routes: &[Option<Reg>],
+        calls: impl Iterator<Item = (usize, Option<Route>)>,
     ) -> Vec<Unchecked> {
         let index = cx.code.resize(element.index, 64);
-        let run = |at| {
+        let run = |(at, route)| {
             let invocation = self.invocation(&mut cx.code, at, element, index)?;
-            cx.inliner.run_predicated(
-                &mut cx.code,
-                invocation,
-                present,
-                routes.get(at).copied().flatten().map(Route::Follow),
-            )
+            cx.inliner.run_predicated(&mut cx.code, invocation, present, route)
         };
-        (0..self.calls.len()).filter_map(run).collect()
-    }
-
-    /// Sets the `routes` of an element, and does nothing else.
-    pub fn learn(
-        &self,
-        cx: &mut Context,
-        element: &Element,
-        present: Option<Guard>,
-        routes: &[Option<Reg>],
-    ) -> Vec<Unchecked> {
-        let index = cx.code.resize(element.index, 64);
-        let learn = |(at, route): (usize, &Option<Reg>)| {
-            let (route, invocation) = (Route::Learn((*route)?), self.invocation(&mut cx.code, at, element, index)?);
-            cx.inliner.run_predicated(&mut cx.code, invocation, present, Some(route))
-        };
-        routes.iter().enumerate().filter_map(learn).collect()
+        calls.filter_map(run).collect()
     }
 }
 

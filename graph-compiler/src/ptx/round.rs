@@ -6,6 +6,7 @@ use ptx_ir::{Guard, Opcode, Reg, Type, op};
 use super::call::{Calls, Element};
 use super::code::{Code, Value};
 use super::context::Context;
+use super::inline::Route;
 use super::place::Place;
 use crate::abi::{WARP, word};
 use crate::plan::{Home, TiledPass};
@@ -56,7 +57,9 @@ impl Rounds<'_> {
             for at in 0..self.lanes.len() {
                 let (element, routes) =
                     (self.element(cx, round, at), round.routes.get(at).map_or(&[][..], Vec::as_slice));
-                unchecked.extend(calls.run_predicated(cx, &element, round.is_present(at), routes));
+                let all =
+                    (0..pass.calls.len()).map(|call| (call, routes.get(call).copied().flatten().map(Route::Follow)));
+                unchecked.extend(calls.run_predicated(cx, &element, round.is_present(at), all));
             }
         }
         cx.inliner.check(&mut cx.code, unchecked);
@@ -107,7 +110,9 @@ impl Rounds<'_> {
             for at in 0..self.lanes.len() {
                 let routes: Vec<_> = have_routes.iter().map(|has| has.then(|| cx.code.register(Type::B32))).collect();
                 let element = self.element(cx, round, at);
-                unchecked.extend(self.calls.learn(cx, &element, round.is_present(at), &routes));
+                let learning =
+                    routes.iter().enumerate().filter_map(|(call, &route)| Some((call, Some(Route::Learn(route?)))));
+                unchecked.extend(self.calls.run_predicated(cx, &element, round.is_present(at), learning));
                 round.routes.push(routes);
             }
         }
