@@ -53,6 +53,7 @@ fn ends_after_group(input: ParseStream) -> bool {
 /// A path as expressions write it, which stops before a `<` that follows no `::`.
 fn path(input: ParseStream) -> syn::Result<Path> {
     input.parse::<syn::ExprPath>().and_then(|path| match path.qself {
+        None if path.path.is_ident("self") => Err(syn::Error::new_spanned(path, "`self` is no kernel")),
         None => Ok(path.path),
         Some(_) => Err(syn::Error::new_spanned(path, "expected the name of a kernel")),
     })

@@ -92,3 +92,11 @@ proptest! {
         prop_assert!(syn::parse2::<syn::Expr>(output.clone()).is_ok(), "{output}");
     }
 }
+
+#[test]
+fn a_keyword_in_the_place_of_a_kernel_gives_an_expression_too() {
+    for name in ["self", "Self", "super", "crate", "self::super", "a::self"] {
+        let output = cuda_graph(format!("{name}(&x);").parse().unwrap());
+        assert!(syn::parse2::<syn::Expr>(output.clone()).is_ok(), "{output}");
+    }
+}
