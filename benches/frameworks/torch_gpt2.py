@@ -10,14 +10,14 @@ import torch.nn.functional as F
 
 from .contest import Variant, main
 from .data import noise
-from .with_torch import recorded
+from .with_torch import greedy_decoding
 
 VOCABULARY = 50257
 HEAD = 64
 HEADS_AND_LAYERS = {"gpt2": (12, 12), "gpt2-medium": (16, 24)}
 
 
-def variants(workload: str, positions: int, _passes: int) -> Iterator[Variant]:
+def variants(workload: str, positions: int, passes: int) -> Iterator[Variant]:
     torch.compiler.reset()
     torch.set_grad_enabled(False)
     heads, depth = HEADS_AND_LAYERS[workload]
@@ -44,38 +44,17 @@ def variants(workload: str, positions: int, _passes: int) -> Iterator[Variant]:
         for _ in range(depth)
     ]
     last_norm, slots = norm(), torch.arange(positions, device="cuda")
-    token, place = (torch.zeros(1, dtype=torch.long, device="cuda") for _ in range(2))
 
-    def step() -> Any:
+    def logits(token: Any, place: Any) -> Any:
         x, seen = words[token] + places[place], (slots <= place).view(1, 1, 1, positions)
         for attention_norm, qkv, output, keys, values, feed_norm, up, down in layers:
             q, k, v = F.linear(F.layer_norm(x, (width,), *attention_norm), *qkv).view(3, 1, heads, 1, HEAD)
             keys[:, :, place], values[:, :, place] = k, v
             x = x + F.linear(F.scaled_dot_product_attention(q, keys, values, seen).reshape(1, width), *output)
             x = x + F.linear(F.gelu(F.linear(F.layer_norm(x, (width,), *feed_norm), *up), approximate="tanh"), *down)
-        logits = F.linear(F.layer_norm(x, (width,), *last_norm), words)
-        token.copy_(logits.argmax(-1))
-        place.add_(1)
-        return logits
+        return F.linear(F.layer_norm(x, (width,), *last_norm), words)
 
-    compiled, logits = torch.compile(step, fullgraph=True, options={"coordinate_descent_tuning": True}), []
-    one_token = recorded(lambda: logits.append(compiled()))
-
-    def launch() -> None:
-        token.zero_()
-        place.zero_()
-        for _ in range(positions):
-            one_token.replay()
-        torch.cuda.synchronize()
-
-    def after_a_fixed_text() -> tuple[Any, int]:
-        place.zero_()
-        for at in range(positions):
-            token.fill_(at * 7919 % VOCABULARY)
-            one_token.replay()
-        return logits[-1].float().cpu().numpy(), int(place)
-
-    yield Variant("a graph for each token", launch, after_a_fixed_text, units=positions)
+    return greedy_decoding(logits, positions, slots * 7919 % VOCABULARY, passes)
 
 
 if __name__ == "__main__":

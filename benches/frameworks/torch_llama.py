@@ -10,7 +10,7 @@ import torch.nn.functional as F
 
 from .contest import Variant, main
 from .data import noise
-from .with_torch import recorded
+from .with_torch import greedy_decoding, recorded
 
 PERIOD = 1_000_003
 FIXED_TEXT = 64
@@ -91,39 +91,13 @@ def prefill(model: Model, size: int, passes: int) -> Iterator[Variant]:
     yield Variant("a graph for the prompt", launch, after_a_fixed_text)
 
 
-def decoding(model: Model, positions: int, passes: int) -> Iterator[Variant]:
-    token, place = (torch.zeros(1, dtype=torch.long, device="cuda") for _ in range(2))
-
-    def step() -> Any:
-        logits = model.logits(token, place)
-        token.copy_(logits.argmax(-1))
-        place.add_(1)
-        return logits
-
-    compiled, logits = torch.compile(step, fullgraph=True, options={"coordinate_descent_tuning": True}), []
-    one_token = recorded(lambda: logits.append(compiled()))
-
-    def launch() -> None:
-        token.zero_()
-        place.zero_()
-        for _ in range(positions):
-            one_token.replay()
-        torch.cuda.synchronize()
-
-    def after_a_fixed_text() -> tuple[Any, int]:
-        place.zero_()
-        for given in model.text(FIXED_TEXT):
-            token.copy_(given)
-            one_token.replay()
-        return logits[-1].float().cpu().numpy(), passes
-
-    yield Variant("a graph for each token", launch, after_a_fixed_text, units=positions)
-
-
 def variants(workload: str, size: int, passes: int) -> Iterator[Variant]:
     torch.compiler.reset()
     torch.set_grad_enabled(False)
-    return (prefill if workload == "prefill" else decoding)(Model(workload, size), size, passes)
+    model = Model(workload, size)
+    if workload == "prefill":
+        return prefill(model, size, passes)
+    return greedy_decoding(model.logits, size, model.text(FIXED_TEXT), passes)
 
 
 if __name__ == "__main__":

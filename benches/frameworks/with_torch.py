@@ -18,6 +18,36 @@ def recorded(work: Callable[[], object]) -> Any:
     return graph
 
 
+def greedy_decoding(logits_of: Callable[[Any, Any], Any], positions: int, text: Any, passes: int) -> Iterator[Variant]:
+    """`logits_of` takes a token and its place. The outcome is the logits after `text`."""
+    token, place = (torch.zeros(1, dtype=torch.long, device="cuda") for _ in range(2))
+
+    def step() -> Any:
+        logits = logits_of(token, place)
+        token.copy_(logits.argmax(-1))
+        place.add_(1)
+        return logits
+
+    compiled, logits = torch.compile(step, fullgraph=True, options={"coordinate_descent_tuning": True}), []
+    one_token = recorded(lambda: logits.append(compiled()))
+
+    def launch() -> None:
+        token.zero_()
+        place.zero_()
+        for _ in range(positions):
+            one_token.replay()
+        torch.cuda.synchronize()
+
+    def after_the_text() -> tuple[Any, int]:
+        place.zero_()
+        for given in text:
+            token.copy_(given)
+            one_token.replay()
+        return logits[-1].float().cpu().numpy(), passes
+
+    yield Variant("a graph for each token", launch, after_the_text, units=positions)
+
+
 def variants(workload: str, size: int, most: int) -> Iterator[Variant]:
     torch.compiler.reset()
     loop = LOOPS[workload](size, torch, lambda grid: torch.nn.functional.pad(grid, (1, 1, 1, 1)))
