@@ -50,7 +50,7 @@ fn run(Arguments { size, steps, seed, options }: Arguments) -> Result<()> {
 
     let (mut particles, before) = (particles.to_vec()?, before.to_vec()?);
     for (old, new) in before.iter().zip(&particles).step_by(start.len().div_ceil(CHECKED)) {
-        let wanted = old.moved(old.pushed(&before, [0.0; 3]), side, seed, steps - 1);
+        let wanted = old.moved(old.pushed(&before, 0, [0.0; 3]), side, seed, steps - 1);
         ensure!(*new == wanted, "the cells give {new:?}, and all pairs give {wanted:?}");
     }
     particles.sort_by_key(|particle| particle.id);

@@ -16,8 +16,8 @@ mod types;
 pub use device_kernels::*;
 pub use moves::compact;
 pub use prefixes::{exclusive_scan, scan};
-pub use products::{matvec, matvec_transposed, spmv};
-pub use sorting::{sort, sort_by_key, top_k};
+pub use products::{matvec, matvec_transposed, spmv, spmv_uneven};
+pub use sorting::{sort, sort_by_key, sort_with_order, top_k};
 #[cfg(feature = "tensor-cores")]
 pub use squares::matmul;
 pub use sums::{scatter_add, segment_sums};

@@ -97,8 +97,7 @@ where
 
 /// `y = A x` for a matrix in compressed sparse rows, of any lengths.
 ///
-/// A thread takes each row. If `cols` has more than 10 entries for each row, runs of entries are summed first, by threads of
-/// their own, so that a long row leaves its thread little to add.
+/// A thread takes each row. If `cols` has more than 10 entries for each row, this is [`spmv_uneven`](fn@spmv_uneven).
 #[routine]
 pub fn spmv<T: Float>(
     starts: &Window<u32>,
@@ -109,15 +108,33 @@ pub fn spmv<T: Float>(
 ) -> Result<Graph>
 where
     device_kernels::spmv<T>: Instance,
+    spmv_uneven<T>: Instance,
+{
+    let has_long_rows = y.capacity() > 0 && cols.capacity().min(values.capacity()) > SHORT_ROW * y.capacity();
+    match has_long_rows {
+        true => cuda_graph! { spmv_uneven(&starts, &cols, &values, &x, &mut y); },
+        false => cuda_graph! { device_kernels::spmv(&starts, &cols, &values, &x, &mut y); },
+    }
+}
+
+/// The same where some rows may be long though most are short, as those of a network's hubs are.
+///
+/// Runs of entries are summed first, by threads of their own, so that a long row leaves its thread little to add.
+#[routine]
+pub fn spmv_uneven<T: Float>(
+    starts: &Window<u32>,
+    cols: &Window<u32>,
+    values: &Window<T>,
+    x: &Window<T>,
+    y: &mut Window<T>,
+) -> Result<Graph>
+where
     sparse_run_sums<T>: Instance,
     run_sums<T>: Instance,
     parts::spmv<T>: Instance,
 {
     let entries = cols.capacity().min(values.capacity());
     let usual = entries.checked_div(y.capacity()).unwrap_or(0);
-    if entries <= SHORT_ROW * y.capacity() || usual == 0 {
-        return cuda_graph! { device_kernels::spmv(&starts, &cols, &values, &x, &mut y); };
-    }
     let (rows, runs, leaves) = (y.len(), cols.len().min(values.len()) / LEAF_RUN, entries / LEAF_RUN);
     // A level pays for its pass if the usual row is as long as its runs, and costs next to nothing in a large matrix.
     let (mut totals, len) = (Levels::<T>::new(leaves, usual.max(entries >> 14)), runs.clone() * LEAF_RUN);

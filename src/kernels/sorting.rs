@@ -46,6 +46,16 @@ where
     }
 }
 
+/// Sorts `keys` into ascending order, and gives the position that each had in `order`. Equal keys keep their order.
+#[routine]
+pub fn sort_with_order<K: SortKey>(keys: &mut Window<K>, order: &mut Window<u32>) -> Result<Graph>
+where
+    sort_keys<K>: Instance,
+{
+    let len = keys.len().same_as(order.len());
+    cuda_graph! { sort_keys(false, &mut keys[..len], &mut order); }
+}
+
 /// The greatest values of `x`, as many as `values` holds, and their positions. The greatest comes first, and of equals the
 /// one with the lowest position.
 #[routine]

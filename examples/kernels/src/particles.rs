@@ -26,18 +26,18 @@ impl Particle {
         self.position.map(|coordinate| (coordinate as u32).min(side - 1))
     }
 
-    /// Adds the pushes of `others` to `shift`. It may be among them.
+    /// Adds the pushes of `others[first..]` to `shift`. It may be among them, since it is no distance from itself.
     #[inline(always)]
-    pub fn pushed(&self, others: &[Self], mut shift: [f32; 3]) -> [f32; 3] {
+    pub fn pushed(&self, others: &[Self], mut first: u32, mut shift: [f32; 3]) -> [f32; 3] {
         // Several load at once. The last stands in for those that are missing.
-        let (mut first, len) = (0, others.len() as u32);
+        let len = others.len() as u32;
         while first < len {
             unroll! { for offset in 0..AT_ONCE {
                 let at = first.wrapping_add(offset as u32);
                 let other = others[at.min(len - 1) as usize];
                 let apart = [0, 1, 2].map(|axis| self.position[axis] - other.position[axis]);
                 let room = apart.into_iter().fold(1.0, |room, along| math::mul_add(-along, along, room));
-                let overlap = if (other.id == self.id) | (at >= len) { 0.0 } else { room.max(0.0) };
+                let overlap = if at >= len { 0.0 } else { room.max(0.0) };
                 shift = [0, 1, 2].map(|axis| math::mul_add(overlap * overlap, apart[axis], shift[axis]));
             } }
             first += AT_ONCE as u32;
@@ -70,6 +70,12 @@ pub fn locate(side: u32, particle: &Particle, cell: &mut u32, counts: &[Sum<u32>
     counts[*cell as usize].add(1);
 }
 
+/// Fetches the particle that belongs in this place.
+#[kernel]
+pub fn reorder(from: &u32, particles: &[Particle], sorted: &mut Particle) {
+    *sorted = particles[*from as usize];
+}
+
 /// Takes one step. The particles of cell `c` are `sorted[starts[c]..starts[c + 1]]`.
 #[kernel]
 pub fn advance(
@@ -87,9 +93,9 @@ pub fn advance(
         // Neighbours along the last axis have consecutive numbers. The bounds of three such rows load at once.
         let rows = [0, 1, 2].map(|row| {
             let (y, end) = if ys.start + row < ys.end { (ys.start + row, zs.end) } else { (ys.start, zs.start) };
-            [zs.start, end].map(|z| starts[number([x, y, z], side) as usize] as usize)
+            [zs.start, end].map(|z| starts[number([x, y, z], side) as usize])
         });
-        unroll! { for row in 0..3 { shift = own.pushed(&sorted[rows[row][0]..rows[row][1]], shift); } }
+        unroll! { for row in 0..3 { shift = own.pushed(&sorted[..rows[row][1] as usize], rows[row][0], shift); } }
     }
     *next = own.moved(shift, side, seed, step);
 }

@@ -1,7 +1,7 @@
 //! Dense and sparse products of every shape.
 
 use cuda_graph::Result;
-use cuda_graph::kernels::{back_substitute, matvec, matvec_transposed, spmv};
+use cuda_graph::kernels::{back_substitute, matvec, matvec_transposed, spmv, spmv_uneven};
 use cuda_graph::prelude::*;
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -140,6 +140,20 @@ fn uneven_rows_have_the_same_bits_everywhere() {
         it.run(&graph)?;
         assert!(is_close(&y.to_vec()?, &matrix.times(&x)));
         y.to_vec()
+    });
+}
+
+#[test]
+fn a_hub_among_short_rows_is_split_on_request() {
+    for_all((vec(0..3_usize, 0..400), 0..900_usize), |device, (mut lengths, hub)| {
+        lengths.insert(lengths.len() / 2, hub);
+        let (matrix, x) = (Sparse::new(0, &lengths, integers), integers(50, 5));
+        let (starts, cols) = (device.upload(&matrix.starts)?, device.upload(&matrix.cols)?);
+        let (values, vector, mut y) =
+            (device.upload(&matrix.values)?, device.upload(&x)?, device.zeros(lengths.len())?);
+        run(device, cuda_graph! { spmv_uneven(&starts, &cols, &values, &vector, &mut y); })?;
+        assert_eq!(y.to_vec()?, matrix.times(&x));
+        Ok(())
     });
 }
 

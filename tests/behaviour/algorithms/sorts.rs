@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use cuda_graph::kernels::{SortKey, sort, sort_by_key, top_k};
+use cuda_graph::kernels::{SortKey, sort, sort_by_key, sort_with_order, top_k};
 use cuda_graph::prelude::*;
 use cuda_graph::{Instance, Result, f16};
 use proptest::collection::vec;
@@ -103,6 +103,23 @@ fn bytes_in_which_no_keys_differ_need_no_pass() -> Result<()> {
         assert!(x.to_vec()?[..n] == picked(&keys, &order) && y.to_vec()?[..n] == order, "{bits} bits");
     }
     Ok(())
+}
+
+#[test]
+fn the_order_is_where_each_key_was() {
+    each(|it| {
+        for (capacity, n) in [(900, 0), (900, 800), (RADIX, 300)] {
+            let (wanted, len) = (keys::<i32>(capacity), Param::new(n));
+            let (mut x, mut order) = (it.device.upload(&wanted)?, it.device.upload(&vec![7_u32; capacity])?);
+            it.run(&cuda_graph! { sort_with_order(&mut x[..len], &mut order[..len]); }?)?;
+            let positions = stable_order(&wanted[..n], Ord::cmp);
+            assert!(x.to_vec()?[..n] == picked(&wanted, &positions));
+            assert_eq!(order.to_vec()?[..=n], [positions, vec![7]].concat());
+        }
+        let (mut x, mut order) = (it.device.zeros::<u32>(5)?, it.device.zeros(4)?);
+        assert_mentions(&message(cuda_graph! { sort_with_order(&mut x, &mut order); }), &["sort_with_order", "5", "4"]);
+        Ok(())
+    });
 }
 
 fn agrees<K: SortKey + std::fmt::Debug>(key: impl Strategy<Value = K>, compare: fn(&K, &K) -> Ordering)
