@@ -84,7 +84,8 @@ fn in_plain_rust<const D: usize>(mut u: Vec<f32>, side: usize, rate: f32, steps:
     for _ in 0..steps {
         for &at in &inner {
             let sides = strides[..D].iter().fold(0.0, |sum, stride| sum + u[at - stride] + u[at + stride]);
-            v[at] = (1.0 - 2.0 * D as f32 * rate) * u[at] + rate * sides;
+            let kept = (1.0 - 2.0 * D as f32 * rate) * u[at];
+            v[at] = if D == 3 { rate.mul_add(sides, kept) } else { kept + rate * sides };
         }
         std::mem::swap(&mut u, &mut v);
     }

@@ -93,15 +93,18 @@ macro_rules! float {
     (@extreme $a:ident, $b:ident, $wins:ident) => {
         if $a.is_nan() | $b.is_nan() { Self::NAN } else if $a.total_cmp(&$b).$wins() { $a } else { $b }
     };
-    (@extreme $a:ident, $b:ident, $wins:ident, $class:ident, $ptx:literal) => {{
-        let extreme = crate::instruction!($ptx, $class, $class $a, $class $b; float!(@extreme $a, $b, $wins));
+    (@extreme $a:ident, $b:ident, $wins:ident, reg32, $marker:literal) => {
+        crate::instruction!($marker, reg32, reg32 $a, reg32 $b; float!(@extreme $a, $b, $wins))
+    };
+    (@extreme $a:ident, $b:ident, $wins:ident, reg64, $ptx:literal) => {{
+        let extreme = crate::instruction!($ptx, reg64, reg64 $a, reg64 $b; float!(@extreme $a, $b, $wins));
         if $a.is_nan() | $b.is_nan() { Self::NAN } else { extreme }
     }};
 }
 
 integers!(Unsigned: u8, u16, u32, u64, usize);
 integers!(Signed: i8, i16, i32, i64, isize);
-float!(f32, 0.0, 1.0, reg32, "min.f32", "max.f32");
+float!(f32, 0.0, 1.0, reg32, "// graph.least.f32", "// graph.greatest.f32");
 float!(f64, 0.0, 1.0, reg64, "min.f64", "max.f64");
 float!(f16, f16::ZERO, f16::ONE);
 float!(bf16, bf16::ZERO, bf16::ONE);

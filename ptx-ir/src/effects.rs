@@ -75,6 +75,7 @@ pub(crate) fn row(operation: &Operation) -> Row {
         Add | And | Bmsk | Copysign | Div | Mul | Or | Rem | Shl | Shr | Sub | Szext | Xor => (true, [3, 3], computes),
         Mapa => (true, [3, 3], computes),
         Max | Min | Set | Setp => (true, [3, 4], computes),
+        Least | Greatest => (true, [3, 3], computes),
         Bfe | Dp2a | Dp4a | Fma | Mad | Prmt | Selp | Shf => (true, [4, 4], computes),
         Bfi | Lop3 => (true, [5, 5], computes),
         Addc | Subc => (true, [3, 3], Effects::CARRIES),

@@ -18,7 +18,7 @@
 //!
 //! # Markers
 //!
-//! Five comments are instructions here. They are how a kernel's body meets the code that it is inlined into, and the GPU.
+//! Some comments are instructions here. They are how a kernel's body meets the code that it is inlined into, and the GPU.
 //!
 //! | Marker | Meaning |
 //! |---|---|
@@ -27,6 +27,7 @@
 //! | `// graph.out R, P, W` | that port gets register `R` |
 //! | `// graph.panic FILE, LENGTH, LINE, COLUMN` | the thread has panicked |
 //! | `// graph.multiply.TYPE SUMS, UPPER, LOWER, RIGHT, BEFORE` | a [product of tiles](rewrite::lower_tile_products) |
+//! | `// graph.least.f32 R, A, B`, and `greatest` | an [extreme that keeps NaN](rewrite::lower_extremes) |
 
 pub mod analysis;
 mod builder;

@@ -34,7 +34,7 @@ macro_rules! words {
 }
 
 words! {
-    /// The first word of an instruction. `In`, `Out`, `Panic`, `Body` and `Multiply` are [markers](crate#markers).
+    /// The first word of an instruction. Those spelled with `graph.` are [markers](crate#markers).
     Opcode in opcodes {
         Abs abs "abs", Activemask activemask "activemask", Add add "add", Addc addc "addc", And and "and",
         Atom atom "atom", Bar bar "bar", Barrier barrier "barrier", Bfe bfe "bfe", Bfi bfi "bfi", Bfind bfind "bfind",
@@ -52,7 +52,8 @@ words! {
         Sqrt sqrt "sqrt", St st "st", Sub sub "sub", Subc subc "subc", Szext szext "szext", Tanh tanh "tanh",
         Testp testp "testp", Trap trap "trap", Vote vote "vote", Xor xor "xor",
         In graph_in "graph.in", Out graph_out "graph.out", Panic graph_panic "graph.panic", Body graph_body "graph.body",
-        Multiply graph_multiply "graph.multiply", Unknown unknown "(unknown)",
+        Multiply graph_multiply "graph.multiply", Least graph_least "graph.least", Greatest graph_greatest "graph.greatest",
+        Unknown unknown "(unknown)",
     }
 }
 
@@ -180,6 +181,6 @@ impl Type {
 impl Opcode {
     /// Whether it is written as a comment.
     pub const fn is_marker(self) -> bool {
-        matches!(self, Self::In | Self::Out | Self::Panic | Self::Body | Self::Multiply)
+        matches!(self, Self::In | Self::Out | Self::Panic | Self::Body | Self::Multiply | Self::Least | Self::Greatest)
     }
 }

@@ -13,5 +13,5 @@ pub fn diffuse2<T: Float>(rate: T, u: Near<T, 2>, v: &mut T) {
 #[kernel]
 pub fn diffuse3(rate: f32, u: Near<f32, 3>, v: &mut f32) {
     let sides = u[[0, 0, -1]] + u[[0, 0, 1]] + u[[0, -1, 0]] + u[[0, 1, 0]] + u[[-1, 0, 0]] + u[[1, 0, 0]];
-    *v = (1.0 - 6.0 * rate) * u[[0, 0, 0]] + rate * sides;
+    *v = rate.mul_add(sides, (1.0 - 6.0 * rate) * u[[0, 0, 0]]);
 }

@@ -11,7 +11,7 @@ pub const NODE: f64 = 950.0;
 /// Measured: a node's share of the time to start many at once.
 pub const PARALLEL_NODE: f64 = 300.0;
 /// Measured: a conditional node, with the kernel that sets it.
-pub const CONDITIONAL: f64 = 5000.0;
+pub const CONDITIONAL: f64 = 5500.0;
 /// Measured.
 pub const GRID_BARRIER: f64 = 1250.0;
 pub const BLOCK_BARRIER: f64 = 100.0;
@@ -65,6 +65,9 @@ pub const PASS_CALLS: usize = 256;
 pub const PASS_VIEWS: usize = 16;
 pub const PASS_REDUCTIONS: usize = 8;
 pub const PASS_INSTRUCTIONS: usize = 2000;
+/// Tuned: a large pass of this many instructions hardly waits for memory, and more code only makes it slower.
+pub const LARGE_PASS_ELEMENTS: u64 = 1 << 19;
+pub const LARGE_PASS_INSTRUCTIONS: usize = 900;
 /// Tuned: calls that share no data with a pass join it only if they move less than this, which takes as long as a node.
 pub const UNRELATED_BYTES: f64 = 2.85e6;
 /// Tuned: what part of its time a pass of long bodies loses in the few, large blocks that a reduction needs.
@@ -85,6 +88,9 @@ pub const LARGEST_DIRECT_TRANSFER: u64 = 1 << 20;
 
 /// Bound: what a kernel can hold and be quick to compile.
 pub const KERNEL_INSTRUCTIONS: usize = 16_000;
+/// Tuned: small passes between large ones share a kernel up to this size. One more node then costs a microsecond, and the
+/// driver compiles it side by side.
+pub const MERGED_INSTRUCTIONS: usize = 3000;
 /// Measured: the driver takes half a second for bodies this long, if they check many bounds.
 pub const QUICK_INSTRUCTIONS: usize = 2000;
 /// Bound: the driver's time to compile a kernel is cubic in its reductions.
@@ -116,7 +122,7 @@ pub const FEWEST_ROLLED_ITERATIONS: usize = 3;
 /// Hardware: the most threads of a block, and the most bytes in one access.
 pub const BLOCK_THREADS: u64 = 1024;
 pub const VECTOR_BYTES: u64 = 16;
-/// Tuned: the threads of a usual block; of one in a kernel of at most [`SMALL_THREADS`]; and of one whose threads gather,
+/// Tuned: the threads of a usual block; of one in a kernel that has at most that many for each processor; and of one whose threads gather,
 /// or keep to the lanes of a reduction, while they stay resident.
 pub const USUAL_THREADS: u64 = 256;
 pub const FEW_THREADS: u64 = 128;
@@ -175,8 +181,10 @@ pub const MOST_REMOTE_GATHERS: u64 = 24;
 /// Bound: the largest tally, and the shared memory past which a kernel gets no more of them.
 pub const TALLY_BYTES: u64 = 16 << 10;
 pub const TALLYING_SHARED_BYTES: u64 = 32 << 10;
-/// Tuned: a block tallies only if it has this many times as many elements as counts to hand on.
+/// Tuned: a block tallies only if it has this many times as many elements as counts to hand on, or this few counts for
+/// each thread.
 pub const ELEMENTS_PER_COUNT: u64 = 2;
+pub const COUNTS_PER_THREAD: u64 = 2;
 /// Tuned: rows are evicted first where a block of nodes touches this many times what the cache holds.
 pub const EVICTING_CACHES: f64 = 4.0;
 /// Hardware: the bytes of a processor's registers. Tuned: preloaded values take at most half of a thread's.
@@ -202,9 +210,9 @@ pub const MOST_PROCESSOR_BLOCKS: u64 = 16;
 pub const SCHEDULERS: f64 = 4.0;
 /// Measured: the time in which a scheduler issues an instruction of a tile; and how many warps it takes to keep it busy.
 pub const ISSUE: f64 = 0.62;
-pub const LEAST_BUSY_WARPS: f64 = 2.6;
+pub const LEAST_BUSY_WARPS: f64 = 2.25;
 /// Measured: a tile's first loads and last stores; an exchange between its warps; and a reduction's part in a barrier.
-pub const TILE_START: f64 = 1500.0;
+pub const TILE_START: f64 = 1000.0;
 pub const TILE_WAIT: f64 = 70.0;
 pub const LANDING: f64 = 90.0;
 /// Measured: what a processor moves of its tiles in a nanosecond, and the part of that time that other work can hide.

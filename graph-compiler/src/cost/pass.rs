@@ -111,7 +111,7 @@ pub(super) fn shaped(pass: &TiledPass, program: &Program, slots: &Slots, abiliti
     let waves = (blocks * program.threads).div_ceil(abilities.processor_threads());
     let rounds = turns * waves * tiling.groups * if demand.is_serial { tiling.width * tiling.depth } else { 1 };
     let share = ((turns * blocks * each_block) as f64 / demand.threads as f64).min(1.0);
-    demand.time(RESIDENT_MARGIN * share, rounds as f64, abilities)
+    demand.time(if program.blocks > 1 { RESIDENT_MARGIN * share } else { share }, rounds as f64, abilities)
 }
 
 /// The instructions that one thread runs for an element. A loop that no argument counts is taken to run once.

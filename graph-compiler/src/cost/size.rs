@@ -38,6 +38,10 @@ impl Size {
         size
     }
 
+    pub fn is_quick_to_compile(self) -> bool {
+        self.instructions <= MERGED_INSTRUCTIONS
+    }
+
     /// Both together, if one kernel can hold them. `other` is that of the statement at `site`.
     pub fn plus(self, other: Self, site: Site) -> Result<Self, Reason> {
         let (instructions, memory) = (self.instructions + other.instructions, self.memory + other.memory);
@@ -96,10 +100,12 @@ impl Load {
             |call: &Call| call.operands.iter().any(|it| matches!(it.supplied(), Some(Supplied::TeamMemory(_))));
         let is_related = !self.views.is_disjoint(&more.views) && !calls.iter().any(stages);
         let pays = is_related || bytes(calls, slots) < UNRELATED_BYTES;
+        let is_large = calls[0].team() == 1 && calls[0].extent.capacity > LARGE_PASS_ELEMENTS;
+        let most = if is_large { LARGE_PASS_INSTRUCTIONS } else { PASS_INSTRUCTIONS };
         pays && self.calls + more.calls <= PASS_CALLS
             && self.views.union(&more.views).count() <= PASS_VIEWS.max(self.views.len())
             && self.reductions + more.reductions <= PASS_REDUCTIONS
-            && self.instructions + more.instructions <= PASS_INSTRUCTIONS
+            && self.instructions + more.instructions <= most
     }
 }
 

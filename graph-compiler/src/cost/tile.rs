@@ -44,18 +44,22 @@ pub fn untiled<'a>(calls: impl IntoIterator<Item = &'a Call>, slots: &Slots, abi
     let calls: Vec<_> = calls.into_iter().filter(|call| slots.whole_swap(call).is_none()).collect();
     let touched: IndexSet<_> = calls.iter().flat_map(|call| call.data()).map(|it| it.view.slot).collect();
     let rate = memory_rate(touched.into_iter().map(|slot| slots.info(slot).bytes() as f64).sum(), abilities);
-    let is_small = calls.iter().all(|call| call.extent.capacity <= SMALL_THREADS);
+    let length = |call: &Call| {
+        let cells = call.data().filter_map(|it| it.footprint.cells());
+        (call.body().map_or(1, |body| body.length) + CELL_INSTRUCTIONS * cells.count()) as f64
+    };
+    let alone = |call: &Call| call.extent.capacity as f64 * length(call) / PROCESSOR_INSTRUCTIONS;
+    let is_small = calls.iter().all(|call| call.extent.capacity <= SMALL_THREADS && alone(call) <= SMALL_TIME);
     let processors = if is_small { 1.0 } else { f64::from(abilities.processors) };
     let mut before = None;
     let time = |call: &&'a Call| {
         let (elements, cells) = (call.extent.capacity as f64, || call.data().filter_map(|it| it.footprint.cells()));
         let reads = cells().filter(|it| it.usage == Usage::Near).count() > 0;
-        let length = call.body().map_or(1, |body| body.length) + CELL_INSTRUCTIONS * cells().count();
         let moved = |it: &crate::graph::Reference| {
             let size = slots.size(it.view.slot);
             (size * if size > VECTOR_BYTES || it.writes && call.has_colour() { 2 } else { 1 }) as f64 * elements
         };
-        let work = elements * length as f64 / PROCESSOR_INSTRUCTIONS / processors;
+        let work = (alone(call) / processors).hypot(length(call) * DEPENDENT_INSTRUCTION);
         let fuses = before.replace(&call.extent) == Some(&call.extent) && !reads && cells().next().is_none();
         let meeting = if is_small { BLOCK_BARRIER + LOAD } else { GRID_BARRIER };
         work.hypot(call.data().map(moved).sum::<f64>() / rate) + if fuses { 0.0 } else { meeting }
@@ -222,8 +226,12 @@ impl<'a> Patch<'a> {
             let tiles = geometry.tiles(sweep);
             geometry.blocks = room.min(tiles.div_ceil(processors));
             geometry.has_interior = tiles > processors && self.interior_share(&geometry) > LEAST_INTERIOR_SHARE;
-            geometry.unroll =
-                if (moves || steps > 1) && self.code(&geometry) <= UNROLLED_TILE_INSTRUCTIONS { 2 } else { 1 };
+            geometry.unroll = match self.code(&geometry) <= UNROLLED_TILE_INSTRUCTIONS {
+                // A plane passes through three sets of registers, and a field trades places with one other.
+                true if moves => 3,
+                true if steps > 1 => 2,
+                _ => 1,
+            };
             geometry
         };
         depths.into_iter().map(finish).collect()
@@ -257,7 +265,10 @@ impl<'a> Patch<'a> {
             .iter()
             .map(|(kernel, at)| kernel.reducer(*at).identity.len().div_ceil(4) as u64)
             .sum::<u64>();
-        held * rows * columns * 9 / 8
+        // A moving window has counted the plane that it is making.
+        let cells = held * rows * columns;
+        cells
+            + if geometry.moves { 0 } else { cells / 8 }
             + taken
             + lanes * geometry.steps
             + (longest / 6).min(BODY_REGISTERS)
@@ -319,8 +330,9 @@ impl<'a> Patch<'a> {
         let issuing = (each as f64 / together * warps * work * ISSUE).hypot(rounds * waits * TILE_WAIT);
 
         let bytes = |count: fn(&crate::graph::tile::Field) -> [bool; 2]| {
-            let variety = usize::from(geometry.has_interior);
-            sweep.fields.iter().filter(|it| count(it)[variety]).map(|it| it.size).sum::<u64>() as f64
+            let moves =
+                |varieties: [bool; 2]| if geometry.has_interior { varieties[1] } else { sweep.moves_core(varieties) };
+            sweep.fields.iter().filter(|it| moves(count(it))).map(|it| it.size).sum::<u64>() as f64
         };
         let (loaded, stored) = (bytes(|it| it.is_loaded), bytes(|it| it.is_stored));
         let cells = |len: &dyn Fn(usize) -> u64| {

@@ -74,7 +74,7 @@ pub fn loads_in_batches(pass: &Pass) -> bool {
 
 /// The bytes that each thread of `program` can hold in its registers while it waits.
 pub fn preloading_room(program: &Program, abilities: Abilities) -> u64 {
-    let threads = program.blocks.div_ceil(abilities.processors.into()) * program.threads;
+    let threads = program.blocks.div_ceil(abilities.processors.into()).max(program.resident_blocks) * program.threads;
     REGISTER_BYTES / threads.max(BATCHING_THREADS) / PRELOADED_FRACTION
 }
 

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::hash::BuildHasher;
 use std::sync::Arc;
 
+use ptx_ir::rewrite::{name_float_signs, spell_out_short_integers};
 use ptx_ir::{Index, Item, Opcode, ParseError, Port, Statement, Symbol};
 use rustc_hash::FxBuildHasher;
 
@@ -73,7 +74,7 @@ impl Library {
             Item::Function(function) => {
                 rename(&mut function.name, number);
                 drop_noise(&mut function.body.statements);
-                function.body = ptx_ir::rewrite::spell_out_short_integers(&function.body);
+                function.body = name_float_signs(&spell_out_short_integers(&function.body));
             }
         }
         Ok((item, named))

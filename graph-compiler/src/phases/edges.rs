@@ -6,7 +6,7 @@
 
 use crate::Abilities;
 use crate::cost::is_one_wave;
-use crate::plan::{PlanNode, Step, Task, any};
+use crate::plan::{PlanNode, Program, Step, Task, any, passes};
 
 /// Removes repeated and implied edges. Unless the plan `fuses`, a named node keeps its implied ones, which the source may have
 /// drawn; if it does, edges become programmatic where they gain from that.
@@ -25,6 +25,7 @@ pub(super) fn finish(block: &mut [PlanNode], abilities: Abilities, fuses: bool) 
     let drawn: Vec<_> = (0..block.len()).filter(is_drawn).map(|at| (at, predecessors[at].clone())).collect();
     graph_topology::reduce(&mut predecessors);
     drawn.into_iter().for_each(|(at, after)| predecessors[at] = after);
+    let is_deep = streams_widely(block, abilities);
     for (at, after) in predecessors.into_iter().enumerate() {
         if let [earlier] = after[..]
             && fuses
@@ -35,6 +36,8 @@ pub(super) fn finish(block: &mut [PlanNode], abilities: Abilities, fuses: bool) 
                 block.get_disjoint_mut([earlier, at])
         {
             producer.releases_early = true;
+            producer.waits_to_release =
+                producer.starts_early && !is_deep && would_pile_up(producer, consumer, abilities);
             consumer.starts_early = true;
         }
         block[at].after = after;
@@ -42,6 +45,28 @@ pub(super) fn finish(block: &mut [PlanNode], abilities: Abilities, fuses: bool) 
             bodies.iter_mut().for_each(|body| finish(body, abilities, fuses));
         }
     }
+}
+
+fn streams_rows(program: &Program) -> bool {
+    passes(&program.steps).iter().any(|pass| pass.streams_rows())
+}
+
+fn is_narrow(program: &Program, abilities: Abilities) -> bool {
+    2 * program.blocks <= abilities.processors.into()
+}
+
+/// Whether clearly most kernels that stream rows use most of the GPU. Then many had better be fetching theirs at once.
+fn streams_widely(block: &[PlanNode], abilities: Abilities) -> bool {
+    let streaming = block.iter().filter_map(PlanNode::kernel).filter(|it| streams_rows(it));
+    let (narrow, wide): (Vec<_>, Vec<_>) = streaming.partition(|it| is_narrow(it, abilities));
+    2 * wide.len() > 3 * narrow.len()
+}
+
+/// Whether the blocks of `consumer` would crowd onto a few processors. They go wherever there is room, and a line of
+/// small kernels that all wait leaves that uneven. A kernel of its producer's shape just takes the same places.
+fn would_pile_up(producer: &Program, consumer: &Program, abilities: Abilities) -> bool {
+    (is_narrow(producer, abilities) || streams_rows(producer))
+        && (producer.blocks, producer.threads) != (consumer.blocks, consumer.threads)
 }
 
 fn decides(node: &PlanNode) -> bool {

@@ -12,9 +12,10 @@
 use super::setting::Setting;
 use super::{kernel, repeat};
 use crate::graph::{Call, EffectKind, Operand, Reference, Work};
+use crate::hash::HashSet;
 use crate::plan::{
-    Condition, Control, Decision, Draft, DraftStep, PlanNode, Program, Reason, Replication, Slots, Stage, StageKind,
-    Step, Task, passes,
+    Condition, Control, Decision, Draft, DraftStep, Pass, PlanNode, Program, Reason, Replication, Slots, Stage,
+    StageKind, Step, Task, passes,
 };
 use crate::term::{Form, Slot, Term, Type};
 use crate::{Site, abi, cost};
@@ -212,6 +213,7 @@ impl Grouper<'_> {
                     decisions: vec![Decision { condition, when: Some(1) }],
                     repeats,
                 };
+                let body = if self.setting.options.fuses { counting_last(body) } else { body };
                 let mut inside = self.group(body, true);
                 let everything = (0..inside.nodes.len()).collect();
                 self.step(site, everything, decide(again, true), true, &mut inside);
@@ -258,6 +260,7 @@ impl Grouper<'_> {
         if let (Some(open), Some(size)) = (block.open, size)
             && joins(open)
             && let Ok(size) = open.size.plus(size, site)
+            && (scalar || open.size.is_quick_to_compile() || last_draft.is_some_and(|draft| will_roll(draft, &step)))
             && let PlanNode { task: Task::Kernel(draft), after: before, .. } = &mut block.nodes[last]
         {
             draft.push(step);
@@ -337,6 +340,31 @@ impl Grouper<'_> {
         self.conditions += 1;
         Condition(self.conditions - 1)
     }
+}
+
+/// Moves to the end of a loop's `body` the assignments that no other stage is ordered with, such as its count. They then
+/// share the kernel that sets the condition.
+fn counting_last(body: Vec<Stage>) -> Vec<Stage> {
+    let followed: HashSet<_> = body.iter().flat_map(|stage| stage.after.iter().copied()).collect();
+    let is_loose = |(at, stage): &(usize, Stage)| {
+        matches!(&stage.kind, StageKind::Step(Step::Assign(it)) if !it.sends)
+            && stage.after.is_empty()
+            && !followed.contains(at)
+    };
+    let (loose, rest): (Vec<_>, Vec<_>) = body.into_iter().enumerate().partition(is_loose);
+    let renumber = |old: &usize| old - loose.partition_point(|it| it.0 < *old);
+    let mut body =
+        Vec::from_iter(rest.into_iter().map(|(_, it)| Stage { after: it.after.iter().map(renumber).collect(), ..it }));
+    for (_, stage) in loose {
+        body.push(Stage { after: Vec::from_iter(body.len().checked_sub(1)), ..stage });
+    }
+    body
+}
+
+/// Whether `step` looks like one that `draft` has, so that the two may share their code.
+fn will_roll(draft: &Draft, step: &DraftStep) -> bool {
+    let is_like = |a: &Pass, b: &Pass| a.calls[0].site == b.calls[0].site && a.extent() == b.extent();
+    step.pass().is_some_and(|new| passes(draft).into_iter().any(|old| is_like(old, new)))
 }
 
 /// Whether `selector` is always 0 or 1.

@@ -141,28 +141,30 @@ fn chain(mut iterations: Vec<Vec<Vertex>>, count: &Count, is_needed: bool, site:
     (assemble(parts), is_read)
 }
 
-/// Works out each branch and argument of `block` that only `counter` decides, for this `value` of it.
+/// Gives this `value` of `counter` to each argument of `block`, and works out each branch that it alone decides.
 fn settle(block: Vec<Vertex>, counter: Slot, value: &Term) -> Vec<Vertex> {
-    let load =
-        |&slot: &Slot, ty, index| if slot == counter { value.clone() } else { Term::new(ty, Form::Load(slot, index)) };
-    let settled = |term: &Term| term.rebuild(&mut |&param| param, &mut { load });
+    let with = |term: &Term, value: &Term| {
+        let mut load = |&slot: &Slot, ty, index| {
+            if slot == counter { value.clone() } else { Term::new(ty, Form::Load(slot, index)) }
+        };
+        term.rebuild(&mut |&param| param, &mut load)
+    };
+    // The cast changes nothing, and keeps an integer out of the kernel's text.
+    let hidden = |it: Term| if it.is_integer() { Term::new(it.ty, Form::Unary(Unary::Cast, it)) } else { it };
     assemble(block.into_iter().map(|mut vertex| {
         let (site, after) = (vertex.site, std::mem::take(&mut vertex.after));
         if let Action::Call(call) = &mut vertex.action {
             for operand in &mut call.operands {
                 if let Operand::Value(term) = operand
                     && term.reads_memory()
-                    && let value = settled(term)
-                    && value.as_word().is_some()
                 {
-                    // The cast changes nothing, and keeps an integer out of the kernel's text.
-                    *term =
-                        if value.is_integer() { Term::new(term.ty, Form::Unary(Unary::Cast, value)) } else { value };
+                    let known = Some(with(term, value)).filter(|it| it.as_word().is_some());
+                    *term = known.map_or_else(|| with(term, &hidden(value.clone())), hidden);
                 }
             }
         }
         if let Action::Branch { selector, arms } = &mut vertex.action
-            && let Some(taken) = settled(selector).as_word()
+            && let Some(taken) = with(selector, value).as_word()
         {
             let arm = arms.get_mut(taken as usize).map(std::mem::take).unwrap_or_default();
             return (site, after, settle(arm, counter, value));

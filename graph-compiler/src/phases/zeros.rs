@@ -5,11 +5,11 @@
 //! ```
 //!
 //! Zeros that the first call overwrites all at once stay. They share its pass, in which they cost nothing, unless the
-//! pass of some teams comes between.
+//! pass of some teams comes between. A temporary scalar loses any value that is replaced unread, as by a reduction.
 
 use std::ops::Range;
 
-use crate::graph::{Action, Call, Operand, Vertex};
+use crate::graph::{Action, Assign, Call, Operand, Origin, Vertex};
 use crate::plan::Slots;
 use crate::term::Slot;
 
@@ -18,10 +18,16 @@ pub(super) fn drop_dead(block: &mut [Vertex], slots: &Slots) {
         match &mut block[at].action {
             Action::Branch { arms, .. } => arms.iter_mut().for_each(|arm| drop_dead(arm, slots)),
             Action::Loop { body, .. } => drop_dead(body, slots),
+            &mut Action::Assign(Assign { slot, ref index, ref value, .. }) => {
+                let is_pure = index.as_word() == Some(0) && !value.can_fail();
+                if is_pure && is_replaced(slot, &block[at + 1..], slots) {
+                    block[at].action = Action::Empty;
+                }
+            }
             Action::Call(_) => {
                 if let [earlier] = block[at].after[..]
                     && let Action::Alloc(slot) = block[earlier].action
-                    && are_dead(slot, &block[at + 1..], slots)
+                    && (is_replaced(slot, &block[at + 1..], slots) || are_dead(slot, &block[at + 1..], slots))
                 {
                     block[at].action = Action::Empty;
                 }
@@ -29,6 +35,23 @@ pub(super) fn drop_dead(block: &mut [Vertex], slots: &Slots) {
             _ => {}
         }
     }
+}
+
+/// Whether `slot` is a temporary scalar, and the first of `later` to touch it only gives it a value.
+fn is_replaced(slot: Slot, later: &[Vertex], slots: &Slots) -> bool {
+    let (info, mut accesses) = (slots.info(slot), Vec::new());
+    let mut touches = |vertex: &Vertex| {
+        vertex.accesses(&mut accesses);
+        accesses.drain(..).filter(|it| it.resource == slot).count()
+    };
+    let replaces = |(vertex, touches): (&Vertex, usize)| match &vertex.action {
+        _ if touches > 1 || !vertex.enabled => false,
+        Action::Assign(it) => it.slot == slot,
+        Action::Call(call) => call.references().any(|it| it.view.slot == slot && it.footprint.is_reduction()),
+        _ => false,
+    };
+    let mut users = later.iter().take(crate::cost::ZEROS_LOOKAHEAD).map(|it| (it, touches(it))).filter(|it| it.1 > 0);
+    info.len == 1 && info.origin == Origin::Temporary && users.next().is_some_and(replaces)
 }
 
 /// Edges order all that conflicts, so a read finds the same writes before it in every order in which `later` can run.

@@ -16,8 +16,9 @@ pub struct Program {
     pub scope: Scope,
     /// Whether its one edge in is programmatic, so that it has to wait for its predecessor itself.
     pub starts_early: bool,
-    /// Whether a successor may start before it ends.
+    /// Whether a successor may start before it ends; and whether that is only once its own predecessor has ended.
     pub releases_early: bool,
+    pub waits_to_release: bool,
     /// Whether the cache should let go of read-only rows first, since they would not last until they are read again.
     pub evicts_rows: bool,
     /// Whether those also pass by the processor's own cache, and come from memory in longer runs.
@@ -59,6 +60,7 @@ impl Program {
             scope: Scope::Block,
             starts_early: false,
             releases_early: false,
+            waits_to_release: false,
             evicts_rows: false,
             reads_rows_once: false,
             takes_registers: false,

@@ -45,18 +45,6 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    pub(super) fn renamed(&self, to: &impl Fn(Slot) -> Slot) -> Self {
-        let mut list = self.list.clone();
-        for (_, argument) in &mut list {
-            match argument {
-                Argument::Value(term) => term.rename(to),
-                Argument::Address(slot, _) => *slot = to(*slot),
-                Argument::Status | Argument::Scratch | Argument::Site(_) | Argument::Condition(_) => {}
-            }
-        }
-        Self { list, ..*self }
-    }
-
     pub(super) fn fit_inline(&self) -> bool {
         self.size <= INLINE_BYTES
     }

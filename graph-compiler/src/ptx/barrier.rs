@@ -26,7 +26,8 @@ use crate::plan::{Barrier, Part, Reduction, Scope, Step, any};
 const COUNTERS: u64 = 1024;
 /// Two tagged words, which one access moves.
 const PAIR: u64 = 16;
-const CACHE_LINE: u64 = 128;
+/// The bytes that a pair has to itself in scratch memory: one sector of the cache.
+const ENTRY: u64 = 32;
 /// How long a block lets the others' words arrive, if there are more than a few blocks. A read that comes too early
 /// slows down the write that it is waiting for.
 const PAUSE_CYCLES: u64 = 350;
@@ -159,18 +160,14 @@ struct Exchange<'a> {
 }
 
 impl Exchange<'_> {
-    /// Where blocks wait on them, each block's words have a cache line of their own.
-    fn line(&self) -> u64 {
-        if self.is_resident { CACHE_LINE } else { 2 * PAIR }
-    }
-
+    /// Each pair has an array of its own, with an entry for each block. All blocks read every line, and the cache serves
+    /// those reads one at a time, so a warp's load had better take few lines, and no other load the same ones.
     fn offset(&self, pair: u64) -> u64 {
-        let line = self.line();
-        COUNTERS + pair * PAIR / line * 2 * self.blocks * line + pair * PAIR % line
+        COUNTERS + pair * 2 * self.blocks * ENTRY
     }
 
     fn scratch_bytes(&self) -> u64 {
-        self.offset(self.pairs - 1) + 2 * self.blocks * self.line()
+        self.offset(self.pairs)
     }
 
     fn is_light(&self) -> bool {
@@ -186,7 +183,7 @@ impl Exchange<'_> {
         let ordering = |pair| if self.publishes && pair + 1 == self.pairs { strong } else { Modifier::Relaxed };
         let Some(mail) = self.mail else {
             let scratch = code.argument(Argument::Scratch);
-            let first = code.compute(op!(mad.wide.u32), (entry, self.line(), scratch));
+            let first = code.compute(op!(mad.wide.u32), (entry, ENTRY, scratch));
             let access = |pair| op!({ opcode }.{ ordering(pair) }.gpu.global.v2.b64);
             return (0..self.pairs).map(|pair| (Operand::address(first, self.offset(pair)), access(pair))).collect();
         };

@@ -75,7 +75,7 @@ impl<'a> Writer<'a> {
         if let Some(misfit) = program.misfit(self.plan.options.abilities, false) {
             return Err(Unfit { name: name(program), misfit });
         }
-        let (pattern, slots) = Pattern::of(program, &self.plan.slots);
+        let (pattern, meanings) = Pattern::of(program, &self.plan.slots);
         let entry = self.kernels.entry(pattern);
         let (number, plan) = (entry.index(), self.plan);
         let kernel = entry.or_insert_with_key(|pattern| {
@@ -83,7 +83,7 @@ impl<'a> Writer<'a> {
             let kernel = write(plan, pattern, false);
             if kernel.arguments.fit_inline() { kernel } else { write(plan, pattern, true) }
         });
-        Ok((kernel, number, kernel.arguments.renamed(&|slot| slots[slot.0])))
+        Ok((kernel, number, meanings.arguments(&kernel.arguments)))
     }
 }
 
@@ -136,10 +136,12 @@ fn module(mut items: Vec<Item>, threads: u64, abilities: Abilities) -> Module {
     let features = [(abilities.has_programmatic_edges(), 90), (abilities.has_warp_reductions(), 80)];
     let target = features.into_iter().find(|(has, _)| *has).map_or(75, |(_, target)| target);
     for item in &mut items {
-        if let Item::Function(Function { body, .. }) = item
-            && body.instructions().any(|it| it.opcode() == Opcode::Multiply)
-        {
+        let Item::Function(Function { body, .. }) = item else { continue };
+        if body.instructions().any(|it| it.opcode() == Opcode::Multiply) {
             *body = ptx_ir::rewrite::lower_tile_products(body, target);
+        }
+        if body.instructions().any(|it| matches!(it.opcode(), Opcode::Least | Opcode::Greatest)) {
+            *body = ptx_ir::rewrite::lower_extremes(body, target);
         }
     }
     Module { version: (8, if abilities.has_ptx_8_6() { 6 } else { 0 }), target: format!("sm_{target}"), items }

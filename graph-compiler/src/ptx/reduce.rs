@@ -13,7 +13,7 @@ use crate::kernel::Extreme;
 use crate::plan::Reduction;
 
 /// The NaN that `combine` gives. It is also a key above that of infinity.
-const NAN: u32 = 0x7FC0_0000;
+const NAN: u32 = ptx_ir::rewrite::CANONICAL_NAN;
 
 /// The code of one reduction.
 #[derive(Clone, Copy)]

@@ -34,7 +34,7 @@ pub(super) fn write(cx: &mut Context, can_fail: bool, host_decides: bool) -> u64
     let program = cx.program;
     let mut steps = Steps { barriers: Barriers::new(program.scope), host_decides, is_fetching: false, stamps: None };
     // Every thread waits before it can exit, so this kernel's end implies its predecessor's.
-    if program.releases_early {
+    if program.releases_early && !program.waits_to_release {
         cx.code.emit(op!(griddepcontrol.launch_dependents), ());
     }
     if program.scope == Scope::Cluster {
@@ -43,6 +43,9 @@ pub(super) fn write(cx: &mut Context, can_fail: bool, host_decides: bool) -> u64
     let waited = program.steps.iter().position(|step| matches!(step, Step::Wait)).map_or(0, |at| at + 1);
     let (early, rest) = program.steps.split_at(waited);
     steps.block(cx, early);
+    if program.waits_to_release {
+        cx.code.emit(op!(griddepcontrol.launch_dependents), ());
+    }
     if program.threads >= WARP && has_loop(&program.steps) {
         cx.storage.pin_shared_start(&mut cx.code);
     }

@@ -289,6 +289,10 @@ impl<I: Clone> Term<I> {
                 let index = index.rebuild(param, load);
                 load(input, self.ty, index)
             }
+            // A cast that changes nothing is there to keep a constant from being folded.
+            Form::Unary(Unary::Cast, a) if a.ty == self.ty => {
+                Term::new(a.ty, Form::Unary(Unary::Cast, a.rebuild(param, load)))
+            }
             Form::Unary(operator, a) => a.rebuild(param, load).unary_to(*operator, self.ty),
             Form::Binary(operator, a, b) => a.rebuild(param, load).binary(*operator, b.rebuild(param, load)),
             Form::Select(a, b, c) => a.rebuild(param, load).select(b.rebuild(param, load), c.rebuild(param, load)),

@@ -43,7 +43,8 @@ impl Detail for Program {
             (self.takes_registers && self.resident_blocks == 1, "no limit on registers".to_owned()),
             (self.resident_blocks > 1, format!("registers for {} blocks a processor", self.resident_blocks)),
             (self.shares_panics, "shares its panics".to_owned()),
-            (self.releases_early, "releases its successor early".to_owned()),
+            (self.releases_early && !self.waits_to_release, "releases its successor early".to_owned()),
+            (self.waits_to_release, "releases its successor after the wait".to_owned()),
             (self.evicts_rows, "evicts rows first".to_owned()),
             (self.reads_rows_once, "rows read once".to_owned()),
         ]));

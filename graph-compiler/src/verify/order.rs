@@ -70,7 +70,7 @@ pub(super) fn nodes<K: Touches>(all: &[PlanNode<K>], slots: &Slots) -> Result<()
     block(all.iter().map(|it| (it.site, &it.after[..], accesses(it))), slots)
 }
 
-/// A kernel releases its successor before it waits itself, so all kernels up a chain of such edges may still be running.
+/// A kernel can release its successor before it waits itself, so all kernels up a chain of such edges may still be running.
 pub(super) fn overlaps(all: &[PlanNode]) -> Result<(), String> {
     all.iter().flat_map(PlanNode::bodies).try_for_each(|body| overlaps(body))?;
     let written = all.iter().flat_map(|node| node.task.accesses()).filter(|it| it.writes);

@@ -7,6 +7,7 @@
 //! | `graph.out R, P, W` | word `W` of parameter `P` gets register `R` |
 //! | `graph.panic FILE, LENGTH, LINE, COLUMN` | the thread has panicked |
 //! | `graph.multiply.TYPE SUMS, UPPER, LOWER, RIGHT, BEFORE` | the warp multiplies [tiles](crate::tile) |
+//! | `graph.least.f32 R, A, B`, and `greatest` | `R` gets that of `A` and `B`, or NaN if either is |
 //!
 //! A slice is two words: its address and its length. Parameter [`RANK`] is the thread's rank in its team, and
 //! [`COORDINATES`] its place in the grid of an `unsafe` kernel.

@@ -3,7 +3,8 @@
 use super::ParseError;
 
 /// What follows `// ` in a comment that is a marker.
-const MARKERS: [&str; 5] = ["graph.in ", "graph.out ", "graph.panic ", "graph.body ", "graph.multiply."];
+const MARKERS: [&str; 7] =
+    ["graph.in ", "graph.out ", "graph.panic ", "graph.body ", "graph.multiply.", "graph.least.", "graph.greatest."];
 
 /// A cursor over tokens. A token is a slice of the text, and is empty at the end.
 ///
@@ -88,6 +89,7 @@ impl<'a> Tokens<'a> {
             let until = |end: &str, from: usize| rest[from..].find(end).map_or(rest.len(), |at| from + at + end.len());
             match bytes {
                 [] | [b'\n', ..] if std::mem::take(&mut self.in_marker) => return ";",
+                [b';', ..] if std::mem::take(&mut self.in_marker) => return self.advance(1),
                 [] => return "",
                 [b' ' | b'\t' | b'\r' | b'\n', ..] => self.line += u32::from(self.advance(1) == "\n"),
                 [b'/', b'/', b' ', ..] if MARKERS.iter().any(|marker| rest[3..].starts_with(marker)) => {

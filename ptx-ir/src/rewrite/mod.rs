@@ -5,6 +5,8 @@
 mod address_spaces;
 mod cold_paths;
 mod distribution;
+mod extremes;
+mod float_signs;
 mod if_conversion;
 mod load_merging;
 mod narrowing;
@@ -19,6 +21,8 @@ mod unrolling;
 pub use address_spaces::{Memory, name_address_spaces};
 pub use cold_paths::branch_to_cold_paths;
 pub use distribution::{distribute, locate_in_cluster};
+pub use extremes::{CANONICAL_NAN, lower_extremes};
+pub use float_signs::name_float_signs;
 pub use if_conversion::{Predicated, if_convert};
 pub use load_merging::merge_loads;
 pub use narrowing::narrow;

@@ -19,8 +19,9 @@ use std::{env, fs};
 
 use ptx_ir::analysis::{Flow, Interval, Pointers, Residue};
 use ptx_ir::rewrite::{
-    FirstLoads, Memory, branch_to_cold_paths, distribute, if_convert, lower_tile_products, merge_loads,
-    name_address_spaces, narrow, reconverge_after_calls, spell_out_short_integers, split_additions, unroll,
+    FirstLoads, Memory, branch_to_cold_paths, distribute, if_convert, lower_extremes, lower_tile_products, merge_loads,
+    name_address_spaces, name_float_signs, narrow, reconverge_after_calls, spell_out_short_integers, split_additions,
+    unroll,
 };
 use ptx_ir::{Body, Opcode, Operand, Port};
 
@@ -185,6 +186,17 @@ fn tile_products() {
         let file = format!("tile_products_sm_{target}.txt");
         check(&file, |case| Some(case.show(&lower_tile_products(&case.body, target))));
     }
+}
+
+#[test]
+fn extremes() {
+    let for_target = |case: &Case, target| format!("sm_{target}\n{}", case.show(&lower_extremes(&case.body, target)));
+    check("extremes.txt", |case| Some(for_target(case, 75) + &for_target(case, 80)));
+}
+
+#[test]
+fn float_signs() {
+    check("float_signs.txt", |case| Some(case.show(&name_float_signs(&case.body))));
 }
 
 #[test]

@@ -184,6 +184,21 @@ where
 {
     let (form, most) = (random.usize(..4), random.u32(1..20));
     let ops = Vec::from_iter((0..random.usize(1..5)).map(|at| op(random, shape, at == 0, form >= 2)));
+    compare_loop(setups, random, shape, form, most, &ops)
+}
+
+/// The same for these `ops`, in a loop of this `form` that has at `most` this many iterations.
+fn compare_loop<const D: usize>(
+    setups: &[Setup],
+    random: &mut Rng,
+    shape: [usize; D],
+    form: usize,
+    most: u32,
+    ops: &[Op<D>],
+) -> Result<bool>
+where
+    Model<D>: Axes<D>,
+{
     let start = [(); 3].map(|()| Plain::new(shape, |_| random.u32(..)));
     let (source, mut is_tiled) = (shape.map(|len| random.usize(..len)), false);
     println!("{shape:?}, form {form}, at most {most} times, source {source:?}: {ops:?}");
@@ -258,5 +273,43 @@ fn random_graphs_on_grids_match_the_model() -> Result<()> {
         }?);
     }
     assert!(tiled >= count / 4, "only {tiled} of {count} have tiles");
+    Ok(())
+}
+
+/// Tiles leave out the cells of a field that the next step overwrites unread. Each of these only seems to do that.
+#[test]
+fn tiles_carry_the_cells_that_still_matter() -> Result<()> {
+    let shape = [36, 276];
+    let part = |grid, margin: usize, border| Part {
+        grid,
+        first: [margin; 2],
+        lens: shape.map(|len| len - 2 * margin),
+        steps: [1; 2],
+        colour: None,
+        border,
+    };
+    let blend = |from, to, margin| Op::Blend(1, part(from, margin, Border::Wrapped), part(to, margin, Border::None));
+    let bodies = [
+        // A sweep is overwritten in the middle, but its border reads old cells there.
+        vec![
+            Op::Blend(2, part(1, 3, Border::Wrapped), part(2, 3, Border::None)),
+            Op::Swap(2, 0),
+            Op::Sweep(
+                Part { first: [0, 1], ..part(0, 1, Border::None) },
+                Part { colour: Some(0), ..part(2, 1, Border::Wrapped) },
+            ),
+            Op::Copy(part(0, 0, Border::None), part(1, 0, Border::None)),
+        ],
+        // The last iteration hands grid 2 on to grid 0, which the next would overwrite.
+        vec![Op::Fill(part(0, 0, Border::None), 5), Op::Swap(2, 0), blend(1, 2, 3)],
+        // Only the last iteration needs the call with the smaller box.
+        vec![blend(2, 1, 0), blend(2, 0, 3), Op::Swap(0, 1)],
+    ];
+    for (ops, seed) in bodies.iter().zip(0..) {
+        let setups = simulated_gpus(seed).map(|device| Setup { device, schedule: Schedule::default() });
+        for (form, most) in [(0, 14), (2, 13)] {
+            assert!(compare_loop(&setups, &mut Rng::with_seed(seed), shape, form, most, ops)?, "{ops:?} has no tiles");
+        }
+    }
     Ok(())
 }

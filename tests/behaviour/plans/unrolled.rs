@@ -59,6 +59,16 @@ fn iterations_that_differ_only_in_an_argument_share_their_kernels() -> Result<()
 }
 
 #[test]
+fn an_argument_learns_the_count_beside_what_it_reads() {
+    let plan = plan(&|u, v| {
+        cuda_graph! {
+            repeat i in 0..3 { repeat j in 0..4 { strided<<<1, 32>>>(&u, &mut v); axpy(v[0].sin() / (4 * i + j + 9) as f64, &v, &mut u); } }
+        }
+    });
+    assert_eq!(["axpy(", "assign i", "assign j"].map(|part| count(&plan, part)), [12, 0, 0], "{plan}");
+}
+
+#[test]
 fn a_long_one_makes_many_iterations_at_a_time_and_cancels_their_swaps() {
     for passes in [1000_u32, 1009] {
         let plan = plan(&|u, v| {

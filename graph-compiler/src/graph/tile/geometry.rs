@@ -94,6 +94,11 @@ impl Geometry {
         self.counts(sweep).iter().product()
     }
 
+    /// Whether each step is worth code of its own, in which it leaves out the planes that those before it have spoilt.
+    pub fn narrows(&self, sweep: &Sweep) -> bool {
+        self.unroll > 1 && !self.holds_all(sweep, Z)
+    }
+
     /// Whether one window holds all of `axis`, and so has no rim there that could be spoilt.
     pub fn holds_all(&self, sweep: &Sweep, axis: usize) -> bool {
         !sweep.wraps[axis] && self.rim[axis] == [0; 2] && self.pitch[axis] >= sweep.grid[axis]

@@ -5,7 +5,7 @@
 //! planes as later calls read. A plane is read from another warp no sooner than the turn after it was made, so one
 //! exchange serves a whole turn.
 
-use super::{Sweep, TileStep, Variety, Y, Z};
+use super::{Geometry, Sweep, TileStep, Variety, Y, Z};
 
 pub struct Pipeline {
     pub stages: Vec<Stage>,
@@ -30,6 +30,14 @@ pub struct Version {
     pub lag: i64,
     /// For how many turns each of its planes is kept.
     pub kept: i64,
+}
+
+impl Stage {
+    /// The first turn in which it has sound inputs.
+    pub fn first_turn(&self, sweep: &Sweep, geometry: &Geometry) -> u64 {
+        let depth = sweep.steps[self.at].stencil().expect("a stage is a call").depth[Z][0];
+        self.lag as u64 + if geometry.holds_all(sweep, Z) { 0 } else { self.step * sweep.growth[Z][0] + depth }
+    }
 }
 
 impl Pipeline {

@@ -184,6 +184,15 @@ impl Sweep {
         self.stencils().flat_map(|it| it.kernel().into_iter().cycle().zip(it.lanes())).collect()
     }
 
+    /// Whether a field that is loaded, or stored, in `varieties` is so in the *core*: the cells that all calls have for
+    /// elements, less those that a step can carry to any other cell. Of the second grid of a sweep with a fixed border,
+    /// only that border matters.
+    pub fn moves_core(&self, varieties: [bool; 2]) -> bool {
+        let variety =
+            if self.stencils().any(|it| it.is_narrow(self.grid)) { Variety::General } else { Variety::Interior };
+        varieties[variety as usize]
+    }
+
     /// Whether some call has to know where along `axis` a cell is: for its view, or for a border.
     pub fn has_edge(&self, axis: usize) -> bool {
         self.stencils().any(|it| it.has_edge(axis, self.grid[axis]))

@@ -8,7 +8,7 @@ use super::tally;
 use crate::Abilities;
 use crate::abi::{LANES, WARP};
 use crate::cost::{self, BLOCK_THREADS, IN_FLIGHT, MOST_MEETING_BLOCKS, USUAL_THREADS, VECTOR_BYTES};
-use crate::graph::{Call, View};
+use crate::graph::{Call, Extent, View};
 use crate::hash::HashMap;
 use crate::plan::{
     Barrier, Draft, DraftBarrier, DraftStep, Home, Pass, Program, Scope, Slots, Step, TiledPass, Tiling, accesses, any,
@@ -74,8 +74,8 @@ pub(super) fn choose(
             (true, _) => needs.meeting(is_resident),
         }
     });
-    let blocks =
-        if !meets && tiled.iter().any(|pass| pass.tile().is_some()) { evenly(blocks, abilities) } else { blocks };
+    let is_evened = !meets && matches!(tiled[..], [pass] if pass.tile().is_some());
+    let blocks = if is_evened { evenly(blocks, abilities) } else { blocks };
     let scope = match (blocks, is_resident) {
         (1, _) => Scope::Block,
         (_, true) => widest,
@@ -104,17 +104,24 @@ pub(super) fn choose(
     let each = blocks.div_ceil(abilities.processors.into()).max(1);
     let is_sparse = !takes_registers && waits && each * threads <= cost::RESIDENT_THREADS;
     let takes_registers = takes_registers || is_sparse;
-    // A kernel that overlaps this one needs registers too.
+    // A kernel that overlaps this one needs registers too. But calls that share a row keep it in theirs.
+    let sharing_threads =
+        if tiled.iter().all(|pass| pass.rows().count() == 1) { cost::BATCHING_THREADS } else { USUAL_THREADS };
     let resident_blocks = match () {
         _ if is_sparse => each,
         _ if is_batching => cost::BATCHING_THREADS.div_ceil(threads),
-        _ if has_long_rows && !is_crowded && !meets && threads <= cost::BATCHING_THREADS => 2,
+        _ if has_long_rows && !is_crowded && !meets && threads <= sharing_threads => 2,
         _ => 1,
     };
     let shares_panics = cost::is_slow_to_compile(&steps);
     let steps = steps.into_iter().map(|step| step.map(&mut tile, &mut scoped)).collect();
     let mut program =
         Program { blocks, threads, scope, takes_registers, resident_blocks, shares_panics, ..Program::new(steps) };
+    for_each_pass(&mut program.steps, |pass| {
+        if is_evened && pass.tile().is_some() && pass.extent().capacity < blocks {
+            pass.pass.calls[0].extent = Extent::fixed(blocks);
+        }
+    });
     if scope == Scope::Grid && blocks.is_power_of_two() {
         spread(&mut program);
     }
@@ -127,9 +134,9 @@ pub(super) fn choose(
     program
 }
 
-/// Adds idle blocks, so that each processor has as many. The blocks of an overlapping kernel go wherever there is room, and
-/// would otherwise pile up on the processors that its predecessor has left empty. That matters for tiles, which are bound by
-/// their instructions; kernels that stream rows lose by it.
+/// Adds tiles past the end of the grid, so that each processor has as many, and is busy for as long. The blocks of an
+/// overlapping kernel go wherever there is room. Once two are on a processor that another kernel has left empty, two of each
+/// later kernel take their places. That matters for tiles, which are bound by their instructions.
 fn evenly(blocks: u64, abilities: Abilities) -> u64 {
     let processors = u64::from(abilities.processors);
     if (processors / 2..cost::EVENED_BLOCKS * processors).contains(&(blocks - 1)) {
@@ -177,7 +184,7 @@ impl Needs<'_> {
     /// processor, since each fetches the same vector. A block has `least` threads or more.
     ///
     /// If there are many rows and they are long, the blocks are small instead, so that a thread has the registers to keep
-    /// its loads in flight.
+    /// its loads in flight. Many rows that share no vector need no shape of their own.
     fn streaming(&self, least: u64, has_long_rows: bool) -> (u64, u64) {
         let (need, processors) = (self.threads(), self.processors);
         let each = need.div_ceil(processors * BLOCK_THREADS);
@@ -186,7 +193,8 @@ impl Needs<'_> {
             return (need.div_ceil(threads).min(cost::MOST_BLOCKS), threads);
         }
         if each * BLOCK_THREADS > self.abilities.processor_threads() {
-            return (processors, BLOCK_THREADS);
+            let has_vector = self.passes.iter().flat_map(|pass| pass.data()).any(|it| it.footprint.is_shared());
+            return if has_vector { (processors, BLOCK_THREADS) } else { self.apart() };
         }
         let threads = need.div_ceil(processors * each).next_multiple_of(USUAL_THREADS).max(least);
         (need.div_ceil(threads), threads)
@@ -207,20 +215,13 @@ impl Needs<'_> {
         let most = need.div_ceil(BLOCK_THREADS).min(cost::TALLYING_BLOCKS * processors);
         let mut counts =
             (0..=IN_FLIGHT.ilog2()).map(|halvings| most >> halvings).filter(|&it| it >= cost::FEWEST_TALLYING_BLOCKS);
-        let tallies = |&blocks: &u64| passes.iter().any(|pass| !tally::candidates(pass, blocks, slots).is_empty());
+        let tallies = |&blocks: &u64| {
+            passes.iter().any(|pass| !tally::candidates(pass, tally::paying(pass, blocks), slots).is_empty())
+        };
         if let Some(blocks) = counts.find(tallies).filter(|_| team.is_none()) {
             return (blocks, BLOCK_THREADS);
         }
-        let most = match need {
-            ..=cost::SMALL_THREADS => cost::FEW_THREADS,
-            // A grid's cells take so many registers that a processor would hold only one large block.
-            _ if passes.iter().any(|pass| pass.data().any(|it| it.footprint.cells().is_some())) => USUAL_THREADS,
-            // Neighbours that share a block share its cache.
-            _ if largest.gathers && !largest.is_serial && need >= processors * IN_FLIGHT * BLOCK_THREADS => {
-                BLOCK_THREADS
-            }
-            _ => USUAL_THREADS,
-        };
+        let most = if need <= processors * cost::FEW_THREADS { cost::FEW_THREADS } else { USUAL_THREADS };
         let threads = team.unwrap_or(need.next_power_of_two().clamp(WARP, most));
         let each = if need > processors * BLOCK_THREADS { largest.at_a_time() } else { 1 };
         let is_fixed = passes.iter().all(|pass| pass.extent().len.as_word().is_some());

@@ -34,7 +34,13 @@ pub(super) fn analyze(sweep: &mut Sweep, purpose: Purpose, buffers: &IndexSet<Sl
         }
         Purpose::Repeated { .. } => {
             let general = backwards(sweep, Variety::General, written, true).inputs;
-            let interior = backwards(sweep, Variety::Interior, all(&general), true).inputs;
+            let afterwards = Vec::from_iter(general.iter().zip(&is_written).map(|(a, b)| a | b));
+            let inputs = backwards(sweep, Variety::Interior, all(&afterwards), true).inputs;
+            // A tile knows where the interior is only by the calls that it keeps.
+            let kept = backwards(sweep, Variety::General, all(&general), false).is_needed;
+            let mut dropped = sweep.steps.iter().zip(kept).filter(|it| !it.1).filter_map(|it| it.0.stencil());
+            let is_unknown = dropped.any(|it| it.uses().any(|it| it.writes));
+            let interior = Vec::from_iter(general.iter().zip(inputs).map(|(&a, b)| a && (b || is_unknown)));
             [general, interior]
         }
     };

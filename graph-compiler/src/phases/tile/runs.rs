@@ -80,11 +80,21 @@ impl Tiler<'_> {
                 .for_each(|slot| block.users.entry(slot).or_default().push(at));
         }
         let (mut found, mut at, mut repeats_from) = (Vec::new(), 0, 0);
+        let mut declined = HashSet::default();
         while at < vertices.len() {
             let is_call = matches!(vertices[at].action, Action::Call(_));
             let repeated =
                 (is_call && at >= repeats_from).then(|| self.repeated(&block, at, &mut repeats_from)).flatten();
-            match repeated.or_else(|| is_call.then(|| self.once(&block, at)).flatten()) {
+            let once = || {
+                // The iterations of an unrolled loop would each be declined for the same reason.
+                let ahead = Vec::from_iter(block.calls(at, true).take(TILE_STATEMENTS).map(|(_, call)| {
+                    (call.site, Vec::from_iter(call.data().map(|it| (it.view.slot, it.view.reach.clone()))))
+                }));
+                let tile = (is_call && !declined.contains(&ahead)).then(|| self.once(&block, at)).flatten();
+                declined.extend((is_call && tile.is_none()).then_some(ahead));
+                tile
+            };
+            match repeated.or_else(once) {
                 Some((end, replacement)) => found.push((std::mem::replace(&mut at, end)..end, replacement)),
                 None => at += 1,
             }
@@ -159,8 +169,8 @@ impl Tiler<'_> {
             let (recipe, range) = (recipe(len).ok()?, start..calls[len - 1].0 + 1);
             let plain = estimate::untiled(calls[..len].iter().map(|it| it.1), self.slots, self.abilities);
             let choice = estimate::choose(&recipe.sweep, Repetition::Once, plain, self.abilities)?;
-            let copies: f64 =
-                spared(&recipe, &choice.geometry).into_iter().map(|it| self.share_of_copy(block, it, &range)).sum();
+            let copy = |buffer| self.share_of_copy(block, buffer, (len == longest).then_some(&range));
+            let copies: f64 = spared(&recipe, &choice.geometry).into_iter().map(copy).sum();
             Some((
                 (plain - choice.time - copies) / len as f64,
                 range.end,
@@ -170,10 +180,12 @@ impl Tiler<'_> {
         lens.filter_map(gain).filter(|it| it.0 > 0.0).max_by(|a, b| a.0.total_cmp(&b.0)).map(|it| (it.1, it.2))
     }
 
-    /// What it costs that the tile of the vertices in `range` leaves `buffer` in its spare. Another may well bring it back.
-    fn share_of_copy(&self, block: &Block, buffer: Slot, range: &Range<usize>) -> f64 {
+    /// What it costs that a tile leaves `buffer` in its spare. If it has the whole `range` of a run, another may well bring
+    /// it back. Parting a run adds a turn, and so upsets such a pair.
+    fn share_of_copy(&self, block: &Block, buffer: Slot, range: Option<&Range<usize>>) -> f64 {
         let writes = |&at: &usize| matches!(&block.vertices[at].action, Action::Call(call) if grid_of(call).is_some() && call.data().any(|it| it.writes && it.view.slot == buffer));
-        let has_partner = block.users[&buffer].iter().filter(|at| !range.contains(at)).any(writes);
+        let has_partner =
+            range.is_some_and(|range| block.users[&buffer].iter().filter(|at| !range.contains(at)).any(writes));
         if has_partner { 0.0 } else { estimate::of_copy(self.slots.info(buffer).bytes(), self.abilities) }
     }
 

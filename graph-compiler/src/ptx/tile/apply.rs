@@ -9,7 +9,8 @@ use smallvec::smallvec;
 use super::memory::Rows;
 use super::operands::{InMemory, Operands};
 use super::planes::{Plane, Planes};
-use super::window::{Bounds, Line, Test, Window};
+use super::test::{Test, Tests};
+use super::window::{Bounds, Line, Window};
 use crate::abi::{AROUND, WRITTEN};
 use crate::graph::tile::{Argument, FieldUse, Offset, Stencil, Variety, X, Y, Z};
 use crate::graph::{Border, Work};
@@ -37,6 +38,8 @@ pub(super) struct Application<'a> {
 pub(super) struct Values {
     pub arguments: Vec<Option<Value>>,
     pub colour: Option<Reg>,
+    /// Whether each row of the patch is one of the call's.
+    pub rows: Tests,
 }
 
 /// One cell that can be an element.
@@ -143,15 +146,19 @@ impl Application<'_> {
         });
         let is_lost = |(_, it): (usize, &FieldUse)| !it.writes || (self.source)(it.field, 0).is_none();
         let (mut cells, spoils_nothing) = (Vec::new(), self.lanes.is_empty() && self.uses().all(is_lost));
-        for (row, &y) in lines[Y].iter().enumerate() {
-            let has_row = tests[Z][0].and(code, tests[Y][row]);
+        let has_rows = self.values.rows.and(code, tests[Z][0]);
+        for (row, &y) in lines[Y].iter().enumerate().filter(|it| ![tests[Z][0], tests[Y][it.0]].contains(&Test::Never))
+        {
+            let has_row = has_rows.get(code, row);
             for (column, &x) in lines[X].iter().enumerate() {
                 let (lines, known) = ([self.plane, y, x], stencil.area.colour.as_ref().and_then(|it| it.as_word()));
                 let has_colour =
                     self.values.colour.map_or(Test::Always, |colour| window.has_colour(code, lines, colour, known));
                 let (runs, stands) = match (tests[X][column].and(code, has_colour), has_row) {
                     (Test::Never, _) | (_, Test::Never) => continue,
-                    (runs, _) if stencil.is_guarded() => (runs.and(code, has_row), Test::Always),
+                    (runs, _) if stencil.is_guarded() => {
+                        (runs.and(code, has_row).and(code, tests[Y][row]), Test::Always)
+                    }
                     _ if spoils_nothing => (Test::Always, Test::Always),
                     both => both,
                 };

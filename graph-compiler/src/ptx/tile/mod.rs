@@ -6,6 +6,7 @@ mod moving;
 mod operands;
 mod planes;
 mod still;
+mod test;
 mod window;
 
 pub(super) use operands::Operands;
@@ -15,26 +16,22 @@ use self::apply::Values;
 use self::memory::Mover;
 use self::operands::Scalars;
 use self::planes::Planes;
+use self::test::Tests;
 use self::window::Window;
 use super::code::{Code, Value};
 use super::context::Context;
-use crate::graph::tile::{Stencil, Tile, TileStep, Variety};
+use crate::graph::tile::{Stencil, Tile, TileStep, Variety, Y};
 
 /// Runs the tile with this `number`, and adds to the thread's `lanes` of its reductions.
 pub(super) fn write(cx: &mut Context, operands: &Operands, number: Reg, lanes: &[Value]) {
-    let (tile @ Tile { sweep, geometry, .. }, code) = (operands.tile, &mut cx.code);
+    let (Tile { sweep, geometry, .. }, code) = (operands.tile, &mut cx.code);
     // The block's last tile may still be using its shared memory.
     if geometry.shared_bytes(sweep) > 0 {
         code.emit(op!(bar.sync), 0);
     }
-    let (general, done) = (Window::new(code, tile, number), code.label());
+    let (general, done) = (Window::new(code, operands, number), code.label());
     if geometry.has_interior {
-        let bounds: Vec<_> =
-            sweep.stencils().map(|it| (it, it.area.spans.each_ref().map(|span| operands.bounds(code, span)))).collect();
-        let of = |stencil: &Stencil, axis: usize| {
-            bounds.iter().find(|it| std::ptr::eq(it.0, stencil)).expect("it is the sweep's").1[axis]
-        };
-        let otherwise = general.is_interior(code, of).guard(code).map(|is_interior| code.skip_if(!is_interior));
+        let otherwise = general.is_interior(code, operands).guard(code).map(|is_interior| code.skip_if(!is_interior));
         variety(cx, operands, &Window::interior(&general), lanes);
         cx.code.jump(done);
         otherwise.inspect(|&otherwise| cx.code.mark(otherwise));
@@ -50,7 +47,7 @@ fn variety(cx: &mut Context, operands: &Operands, window: &Window, lanes: &[Valu
         operands,
         window,
         planes: Planes::new(sweep, geometry.patch, [first, second]),
-        movers: sweep.fields.iter().map(|it| Mover::new(code, window, it.size, staging)).collect(),
+        movers: sweep.fields.iter().map(|it| Mover::new(code, window, it, staging)).collect(),
         scalars: operands
             .values
             .iter()
@@ -102,7 +99,11 @@ impl Writer<'_> {
                 let arguments =
                     stencil.arguments.iter().map(|it| it.term().map(|term| value(term, stencil.site))).collect();
                 let colour = stencil.area.colour.as_ref().map(|term| value(term, stencil.site)[0]);
-                Some(Values { arguments, colour: colour.map(|it| cx.code.resize(it, 32)) })
+                let (window, code, span) = (self.window, &mut cx.code, &stencil.area.spans[Y]);
+                let bounds = self.operands.bounds(code, span);
+                let rows = window.lines[Y].iter().map(|&line| window.is_in(code, Y, line, span, bounds)).collect();
+                let rows = Tests::new(code, rows, window.sweep.rank == 3);
+                Some(Values { arguments, colour: colour.map(|it| code.resize(it, 32)), rows })
             }
         }
     }

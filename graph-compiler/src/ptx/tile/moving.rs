@@ -1,7 +1,7 @@
 //! A window that moves through the planes of its grid, on the schedule of a [`Pipeline`].
 
 use ptx_ir::Comparison::Ge;
-use ptx_ir::{Reg, Type, op};
+use ptx_ir::{Reg, Special, Type, op};
 
 use super::apply::{Application, Values};
 use super::memory::Rows;
@@ -39,9 +39,16 @@ impl Writer<'_> {
         let left = code.compute(op!(sub.u32), (sweep.grid[Z], origin[Z]));
         let planes = code.compute(op!(min.u32), (left, geometry.rim[Z][0] + geometry.pitch[Z]));
         let (turns, done) = (code.add(planes, pipeline.lag()), code.label());
-        let top = start_loop(code);
+        // The first turns have code of their own, without the stages that would only make garbage.
+        let first_turn = |stage: &Stage| stage.first_turn(sweep, geometry);
+        let filling = pipeline.stages.iter().map(first_turn).max().filter(|_| geometry.unroll > 1);
+        for number in 0..filling.unwrap_or(0) {
+            self.turn(cx, &pipeline, &values, &carried, turn, &|stage| first_turn(stage) <= number);
+        }
+        self.planes.end_trip(&mut cx.code);
+        let top = start_loop(&mut cx.code);
         for _ in 0..geometry.unroll {
-            self.turn(cx, &pipeline, &values, &carried, turn);
+            self.turn(cx, &pipeline, &values, &carried, turn, &|_| true);
             let is_done = cx.code.test(turn, Ge, turns);
             cx.code.jump_if(is_done, done);
         }
@@ -64,9 +71,12 @@ impl Writer<'_> {
         values: &HashMap<(u64, usize), Values>,
         carried: &Carried,
         turn: Reg,
+        runs: &dyn Fn(&Stage) -> bool,
     ) {
         let (operands, window @ Window { sweep, geometry, .. }, code) = (self.operands, self.window, &mut cx.code);
-        let next = code.add(turn, 1);
+        // The driver does not know this 1. It would share the tests of planes among turns, and run out of predicates.
+        let one = code.copy(Type::U32, Special::NctaidY);
+        let next = code.compute(op!(add.u32), (turn, one));
         let ahead = self.fetch(code, next);
         // The planes of each version by their age, of which the first is made in this turn.
         let mut ages: Vec<Vec<Option<Plane>>> = Vec::new();
@@ -86,6 +96,7 @@ impl Writer<'_> {
         let parcels: Vec<_> = pipeline
             .stages
             .iter()
+            .filter(|stage| runs(stage))
             .flat_map(|stage| stencil(stage).parcels(sweep, geometry.patch).into_iter().map(move |it| (stage, it)))
             .collect();
         self.planes.exchange(
@@ -104,6 +115,10 @@ impl Writer<'_> {
         };
         let mut made = pipeline.first.iter().flatten().count()..;
         for stage in &pipeline.stages {
+            if !runs(stage) {
+                made.start += stencil(stage).uses().filter(|it| it.writes).count();
+                continue;
+            }
             let (step, plane) = (cx.code.copy(Type::U32, stage.step), behind(&mut cx.code, stage.lag));
             let lanes = self
                 .lanes_of(&self.lanes[self.lanes.len() / geometry.steps as usize * stage.step as usize..], stage.at);
@@ -117,8 +132,9 @@ impl Writer<'_> {
         let (code, mut pairs) = (&mut cx.code, vec![(turn, next)]);
         for (field, version) in pipeline.last.iter().enumerate().filter(|it| self.is_stored(it.0)) {
             let version = version.expect("a field that is stored has values");
+            let Some(plane) = ages[version][0] else { continue };
             let (cells, line) =
-                (self.planes.rows(code, ages[version][0], field), behind(code, pipeline.versions[version].lag));
+                (self.planes.rows(code, Some(plane), field), behind(code, pipeline.versions[version].lag));
             self.movers[field].store(code, self.home(field, 1), line, cells);
         }
         for ((kept, ages), version) in carried.kept.iter().zip(ages).zip(&pipeline.versions) {

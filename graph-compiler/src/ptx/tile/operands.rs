@@ -109,6 +109,11 @@ impl<'a> Operands<'a> {
         terms.value(&term)
     }
 
+    /// How many steps the tile makes, if that is a constant.
+    pub(super) fn steps(&self) -> Option<u64> {
+        self.call.operands[self.tile.steps].value()?.as_word()
+    }
+
     pub(super) fn bounds(&self, code: &mut Code, span: &Span) -> Bounds {
         [&span.first, &span.len].map(|term| match *term.form {
             Form::Load(Slot(at), _) => code.resize(self.values[&at][0], 32),

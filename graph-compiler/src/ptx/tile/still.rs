@@ -6,7 +6,8 @@ use ptx_ir::{Reg, Type, op};
 use super::apply::Application;
 use super::memory::Rows;
 use super::planes::Plane;
-use super::window::{Test, Window};
+use super::test::Test;
+use super::window::Window;
 use super::{Writer, assign_at_once, start_loop};
 use crate::graph::tile::{TileStep, Z};
 use crate::ptx::code::Code;
@@ -38,7 +39,14 @@ impl Writer<'_> {
         };
         let (step, mut fields) = (code.copy(Type::U32, 0), start(self));
         if geometry.steps == 1 {
-            self.step(cx, &mut fields, step);
+            self.step(cx, &mut fields, step, 0);
+        } else if let Some(steps) = self.operands.steps().filter(|_| geometry.narrows(sweep)) {
+            for made in 0..steps {
+                self.step(cx, &mut fields, step, made);
+                self.carry(&mut cx.code, &loaded, &fields);
+                cx.code.emit(op!(add.u32), (step, step, 1));
+                fields = start(self);
+            }
         } else {
             // Fields that trade places are back in their registers after two steps. An exit between the two would need
             // them there as well, so an odd step has code of its own.
@@ -49,7 +57,7 @@ impl Writer<'_> {
                 let is_done = cx.code.test(reached, Gt, steps);
                 cx.code.jump_if(is_done, done);
                 for _ in 0..together {
-                    self.step(cx, &mut fields, step);
+                    self.step(cx, &mut fields, step, 0);
                     self.carry(&mut cx.code, &loaded, &fields);
                     cx.code.emit(op!(add.u32), (step, step, 1));
                     fields = start(self);
@@ -92,7 +100,8 @@ impl Writer<'_> {
         assign_at_once(code, pairs);
     }
 
-    fn step(&mut self, cx: &mut Context, fields: &mut Fields, step: Reg) {
+    /// At least `made` steps have come before it.
+    fn step(&mut self, cx: &mut Context, fields: &mut Fields, step: Reg, made: u64) {
         let (operands, window @ Window { sweep, geometry, .. }) = (self.operands, self.window);
         for (at, part) in sweep.steps.iter().enumerate() {
             if let TileStep::Swap([a, b]) = *part {
@@ -103,9 +112,9 @@ impl Writer<'_> {
             else {
                 continue;
             };
-            // A plane that is spoilt from the first step on is left as it is.
-            let [low, high] =
-                if geometry.holds_all(sweep, Z) { [0; 2] } else { stencil.depth[Z].map(|it| it as usize) };
+            // A plane that is known to be spoilt is left as it is.
+            let spoilt = |end: usize| (made * sweep.growth[Z][end] + stencil.depth[Z][end]) as usize;
+            let [low, high] = if geometry.holds_all(sweep, Z) { [0; 2] } else { [0, 1].map(spoilt) };
             let (before, sound) = (fields.clone(), low..window.lines[Z].len().saturating_sub(high));
             let source = |plane: usize, field: usize, distance: i64| {
                 *before[field].get(plane.checked_add_signed(distance as isize)?)?

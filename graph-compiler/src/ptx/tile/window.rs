@@ -1,55 +1,13 @@
 //! Where the cells of a thread lie in the grid, and the tests on that.
 
 use ptx_ir::Comparison::{Eq, Lt};
-use ptx_ir::{Guard, Operand, Reg, op};
+use ptx_ir::{Operand, Reg, Type, op};
 
+use super::Operands;
+use super::test::Test;
 use crate::abi::WARP;
-use crate::graph::tile::{Geometry, Margin, Span, Stencil, Sweep, Tile, Variety, X, Y, Z};
+use crate::graph::tile::{Geometry, Margin, Span, Sweep, Tile, Variety, X, Y, Z};
 use crate::ptx::code::Code;
-
-/// A condition, which may be known now.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Test {
-    Never,
-    If(Reg),
-    Always,
-}
-
-impl Test {
-    pub fn known(holds: bool) -> Self {
-        if holds { Self::Always } else { Self::Never }
-    }
-
-    /// Whether `value` is in `start..start + len`.
-    pub fn within(code: &mut Code, value: Reg, start: impl Into<Operand>, len: impl Into<Operand>) -> Self {
-        let distance = code.compute(op!(sub.u32), (value, start.into()));
-        Self::If(code.test(distance, Lt, len))
-    }
-
-    pub fn and(self, code: &mut Code, other: Self) -> Self {
-        match (self, other) {
-            (Self::If(a), Self::If(b)) => Self::If(code.compute(op!(and.pred), (a, b))),
-            (Self::Always, it) | (it, Self::Always) => it,
-            _ => Self::Never,
-        }
-    }
-
-    pub fn or(self, code: &mut Code, other: Self) -> Self {
-        match (self, other) {
-            (Self::If(a), Self::If(b)) => Self::If(code.compute(op!(or.pred), (a, b))),
-            (Self::Never, it) | (it, Self::Never) => it,
-            _ => Self::Always,
-        }
-    }
-
-    pub fn guard(self, code: &mut Code) -> Option<Guard> {
-        match self {
-            Self::Never => Some(code.copy(ptx_ir::Type::Pred, 0).into()),
-            Self::If(holds) => Some(holds.into()),
-            Self::Always => None,
-        }
-    }
-}
 
 /// The cells of a thread that have one position along an axis. The numbers are signed, and have 32 bits.
 #[derive(Clone, Copy)]
@@ -78,19 +36,23 @@ pub(super) struct Window<'a> {
     pub origin: [Reg; 3],
     /// For each axis, those of its patch.
     pub lines: [Vec<Line>; 3],
+    /// For each axis that the [core](Sweep::moves_core) does not fill, its first cell and the one after its last.
+    core: [Option<[Reg; 2]>; 3],
 }
 
 impl<'a> Window<'a> {
     /// That of the tile with this `number`.
-    pub fn new(code: &mut Code, Tile { sweep, geometry, .. }: &'a Tile, number: Reg) -> Self {
-        let thread = code.thread;
+    pub fn new(code: &mut Code, operands: &Operands<'a>, number: Reg) -> Self {
+        let (Tile { sweep, geometry, .. }, thread) = (operands.tile, code.thread);
         let (lane, warp) =
             (code.compute(op!(and.b32), (thread, WARP - 1)), code.compute(op!(shr.u32), (thread, WARP.ilog2())));
         let (counts, mut rest) = (geometry.counts(sweep), code.resize(number, 32));
         let mut start = [rest; 3];
         for axis in [X, Y, Z] {
-            let (higher, each) =
-                (code.quotient(rest, counts[axis]), geometry.pitch[axis] * geometry.windows(sweep, axis));
+            // A number past the last tile's is that of a window past the end of the grid, which owns nothing.
+            let higher =
+                if axis > sweep.axes().start { code.quotient(rest, counts[axis]) } else { code.copy(Type::U32, 0) };
+            let each = geometry.pitch[axis] * geometry.windows(sweep, axis);
             let at = code.compute(op!(mad.lo.s32), (higher, -(counts[axis] as i64), rest));
             start[axis] = code.compute(op!(mad.lo.s32), (at, each, -(geometry.rim[axis][0] as i64)));
             rest = higher;
@@ -99,13 +61,22 @@ impl<'a> Window<'a> {
         if sweep.rank == 1 {
             origin[X] = code.compute(op!(mad.lo.s32), (warp, geometry.pitch[X], start[X]));
         }
-        let mut window =
-            Self { sweep, geometry, variety: Variety::General, lane, warp, start, origin, lines: Default::default() };
+        let core = std::array::from_fn(|axis| {
+            let spans = sweep.stencils().map(|it| &it.area.spans[axis]).filter(|it| !it.is_whole(sweep.grid[axis]));
+            let ends = Vec::from_iter(spans.map(|span| ends(code, operands, span)));
+            let common = |a: [Reg; 2], b: [Reg; 2]| {
+                [code.compute(op!(max.s32), (a[0], b[0])), code.compute(op!(min.s32), (a[1], b[1]))]
+            };
+            let ([first, end], reach) = (ends.into_iter().reduce(common)?, sweep.reach[axis].into_iter().max()? as i64);
+            Some([(first, reach), (end, -reach)].map(|it| code.compute(op!(add.s32), it)))
+        });
+        let (variety, lines) = (Variety::General, Default::default());
+        let mut window = Self { sweep, geometry, variety, lane, warp, start, origin, lines, core };
         for (axis, thread) in [(Z, None), (Y, (sweep.rank > 1).then_some(warp)), (X, Some(lane))] {
             for at in 0..geometry.patch[axis] {
                 let local = match thread {
                     Some(thread) => code.compute(op!(mad.lo.u32), (thread, geometry.patch[axis], at)),
-                    None => code.copy(ptx_ir::Type::U32, at),
+                    None => code.copy(Type::U32, at),
                 };
                 let line = Line { at: Some(at), ..window.line(code, axis, local) };
                 window.lines[axis].push(line);
@@ -155,6 +126,14 @@ impl<'a> Window<'a> {
         }
         let exists = Test::If(code.test(line.raw, Lt, self.sweep.grid[axis]));
         is_clear.and(code, exists)
+    }
+
+    /// Whether any of the `count` lines from this one on is outside the core.
+    pub fn leaves_core(&self, code: &mut Code, axis: usize, line: Line, count: u64) -> Test {
+        let Some([first, end]) = self.core[axis] else { return Test::Never };
+        let (after, is_below) =
+            (code.add(line.coordinate, count), code.compute(op!(setp.lt.s32), (line.coordinate, first)));
+        Test::If(code.compute(op!(setp.gt.or.s32), (after, end, is_below)))
     }
 
     /// Whether a line is one of the grid's, and a call that needs this `depth` has sound inputs there in this `step`.
@@ -215,18 +194,18 @@ impl<'a> Window<'a> {
         Test::If(code.test(odd, Eq, constant % 2))
     }
 
-    /// Whether the block can run the [interior](Variety::Interior) variety. `bounds` gives those of a call along an axis.
-    pub fn is_interior(&self, code: &mut Code, bounds: impl Fn(&Stencil, usize) -> Bounds) -> Test {
+    /// Whether the block can run the [interior](Variety::Interior) variety.
+    pub fn is_interior(&self, code: &mut Code, operands: &Operands) -> Test {
         let (sweep, geometry, mut all) = (self.sweep, self.geometry, Test::Always);
         // The first cell that the block touches along each axis, and the one after the last.
-        let ends: [[Reg; 2]; 3] = std::array::from_fn(|axis| {
+        let touched: [[Reg; 2]; 3] = std::array::from_fn(|axis| {
             let len = geometry.window(axis) + (geometry.windows(sweep, axis) - 1) * geometry.pitch[axis];
             [-(sweep.radius[axis] as i64), (len + sweep.radius[axis]) as i64]
                 .map(|it| code.compute(op!(add.s32), (self.start[axis], it)))
         });
         let at_most = |code: &mut Code, a: Operand, b: Operand| Test::If(code.compute(op!(setp.le.s32), (a, b)));
         for axis in sweep.axes().filter(|&axis| self.is_tested(axis)) {
-            let [low, high] = ends[axis].map(Operand::from);
+            let [low, high] = touched[axis].map(Operand::from);
             for (a, b) in [(0.into(), low), (high, sweep.grid[axis].into())] {
                 all = at_most(code, a, b).and(code, all);
             }
@@ -235,8 +214,8 @@ impl<'a> Window<'a> {
             let is_narrow = stencil.is_narrow(sweep.grid);
             let mut suits = Test::known(!is_narrow);
             for axis in sweep.axes().filter(|&axis| !stencil.area.spans[axis].is_whole(sweep.grid[axis])) {
-                let ([first, len], [low, high]) = (bounds(stencil, axis), ends[axis].map(Operand::from));
-                let end = code.compute(op!(mad.lo.s32), (len, stencil.area.spans[axis].step, first));
+                let [first, end] = ends(code, operands, &stencil.area.spans[axis]);
+                let [low, high] = touched[axis].map(Operand::from);
                 let [below, above] = if is_narrow { [end, first] } else { [first, end] };
                 for (a, b) in [(below.into(), low), (high, above.into())] {
                     let holds = at_most(code, a, b);
@@ -247,6 +226,12 @@ impl<'a> Window<'a> {
         }
         all
     }
+}
+
+/// The first cell of `span`, and where one more would be.
+fn ends(code: &mut Code, operands: &Operands, span: &Span) -> [Reg; 2] {
+    let [first, len] = operands.bounds(code, span);
+    [first, code.compute(op!(mad.lo.s32), (len, span.step, first))]
 }
 
 /// `value`, which is a few windows below zero at the least, modulo `period`.
