@@ -44,7 +44,7 @@ impl Memory {
             scalars: state.scalars.iter().map(|&value| device.scalar(value)).collect::<Result<_>>()?,
             ticks: device.scalar(state.ticks)?,
             bins: device.upload(&state.bins)?,
-            pinned: device.host_zeros(state.buffers[0].len())?,
+            pinned: device.host_zeros(state.buffers.iter().map(|it| it.len()).max().unwrap_or(0))?,
             channel: device.channel()?,
             requests: device.channel()?,
             event: device.event()?,
