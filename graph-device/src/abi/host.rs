@@ -46,12 +46,11 @@ unsafe fn run<K: Definition>(slots: &[Slot], elements: Range<usize>, member: &Me
     let rank = if team == 1 { 0 } else { member.rank };
     // SAFETY: the caller vouches for the slots, which have walks if the kernel takes a grid.
     let skips = if const { Walk::can_skip(K::PARAMETERS) } { unsafe { Walk::of(slots, 0) }.skips } else { 0 };
-    for index in elements.clone() {
-        if (index ^ elements.start) & skips != 0 {
-            continue;
-        }
+    let mut index = elements.start;
+    while index < elements.end {
         // SAFETY: the caller vouches for the slots.
         unsafe { K::run(&Frame { slots, index, lane: index * team + rank, rank, member }) };
+        index = index.wrapping_add(1 + skips);
     }
 }
 

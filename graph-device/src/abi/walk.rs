@@ -26,6 +26,7 @@ impl Walk {
     pub const SLOTS: usize = size_of::<Self>().div_ceil(size_of::<Slot>());
 
     /// Makes this the walk of a parameter.
+    #[inline]
     pub fn put(self, slots: &mut [Slot], parameter: usize) {
         let start = slots.len() - (parameter + 1) * Self::SLOTS;
         // SAFETY: the slots have room, and both types are words of which any bits are valid.

@@ -1,6 +1,8 @@
 //! The CPU device. It runs plans, not source graphs, so that what the optimizer does is tested without a GPU.
 
 mod cells;
+mod cursor;
+mod located;
 mod message;
 mod overflow;
 mod partial;

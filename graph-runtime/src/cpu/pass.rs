@@ -25,8 +25,12 @@ use graph_compiler::kernel::{KernelInfo, Update};
 use graph_compiler::plan::{Home, Replication, TiledPass};
 use graph_compiler::term::{Bits, Form, Slot};
 
-/// The lanes of a chunk: a power of two, and at least the largest team.
+/// The fewest lanes of a chunk: a power of two, and at least the largest team.
 const CHUNK: u64 = 1024;
+/// The most, which a chunk has if starting it costs more than its calls gain from the nearest cache.
+const WIDE_CHUNK: u64 = 16 * CHUNK;
+/// How many chunks a core gets at least, if there are lanes enough.
+const CHUNKS_A_CORE: u64 = 4;
 /// From this many threads times calls on, chunks run in parallel.
 pub(super) const PARALLEL_WORK: u64 = 1 << 16;
 
@@ -84,14 +88,17 @@ pub(super) fn run(crew: &Crew, pass: &TiledPass) -> Result<Vec<Partial>> {
         Replication::EveryThread => 0..1,
     };
     let lanes = own.start..own.end.min(threads).max(own.start);
+    let (count, has_team) = (lanes.end - lanes.start, pass.team() > 1);
+    let is_parallel = count > CHUNK && (threads * pass.calls.len() as u64 >= PARALLEL_WORK || has_team);
+    let is_wide = !has_team && (pass.calls.len() == 1 || job.grids.iter().any(Option::is_some));
+    let wanted = if is_parallel { CHUNKS_A_CORE * rayon::current_num_threads() as u64 } else { 1 };
+    let width = (count / wanted).next_power_of_two().clamp(CHUNK, if is_wide { WIDE_CHUNK } else { CHUNK });
     let chunk = |number: u64| {
-        job.chunk(pass, lanes.start + number * CHUNK..lanes.end.min(lanes.start + (number + 1) * CHUNK), threads)
+        job.chunk(pass, lanes.start + number * width..lanes.end.min(lanes.start + (number + 1) * width), threads)
     };
-    match (lanes.end - lanes.start).div_ceil(CHUNK) {
+    match count.div_ceil(width) {
         0 | 1 => chunk(0),
-        chunks if threads * pass.calls.len() as u64 >= PARALLEL_WORK || pass.team() > 1 => {
-            combine((0..chunks).into_par_iter().map(chunk).collect::<Result<_>>()?)
-        }
+        chunks if is_parallel => combine((0..chunks).into_par_iter().map(chunk).collect::<Result<_>>()?),
         chunks => combine((0..chunks).map(chunk).collect::<Result<_>>()?),
     }
 }

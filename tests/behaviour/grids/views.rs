@@ -2,7 +2,7 @@
 
 use cuda_graph::kernels::sum;
 use cuda_graph::prelude::*;
-use cuda_graph::{Grid, Result};
+use cuda_graph::{Grid, Index3, Result};
 use test_kernels::*;
 
 use super::model::{Border, Plain, cells};
@@ -138,6 +138,47 @@ fn a_reduction_takes_a_box_row_by_row_and_a_whole_grid_stands_for_its_buffer() {
         }?)?;
         assert_eq!(total.get()?, ordered_sum(cells([1..9, 2..6, 0..9]).into_iter().map(|cell| 0.5 * plain[cell])));
         assert_eq!(flat.to_vec()?, plain.values);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_view_of_one_axis_stands_beside_a_whole_grid() {
+    each(|it| {
+        let (plain, line) =
+            (Plain::new([5, 300], |at| stir(1, at as u32)), Plain::new([1500], |at| stir(2, at as u32)));
+        let (u, flat) = (it.device.upload(&plain.values)?.into_grid(plain.shape)?, it.device.upload(&line.values)?);
+        let (mut spaced, mut v) = (it.device.zeros::<u32>(3000)?, it.device.grid::<u32, 2>(plain.shape)?);
+        it.run(&cuda_graph! {
+            blend2::<2>(3, &u.wrapped(), &mut spaced[(1..).step_by(2)]);
+            blend1::<2>(3, &flat.clamped(), &mut v);
+        }?)?;
+        let blended = plain.mapped(Border::Wrapped, |u, v| blend2::<2>(3, u, v)).values;
+        assert_eq!(spaced.to_vec()?, Vec::from_iter(blended.into_iter().flat_map(|value| [0, value])));
+        assert_eq!(v.to_vec()?, line.mapped(Border::Clamped, |u, v| blend1::<2>(3, u, v)).values);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_large_box_with_steps_keeps_its_positions_and_borders() {
+    each(|it| {
+        let (plain, shape) = (Plain::new([33, 46, 70], |at| stir(1, at as u32)), [33, 16, 35]);
+        let u = it.device.upload(&plain.values)?.into_grid(plain.shape)?;
+        let mut v = it.device.grid::<u32, 3>(shape)?;
+        it.run(&cuda_graph! {
+            blend3::<1>(3, &u[.., (..).step_by(3), (1..).step_by(2)].padded(9), &mut v);
+            place3(&mut v[.., .., ..].colour(1));
+        }?)?;
+        let wanted = cells(shape.map(|len| 0..len)).into_iter().map(|at @ [z, y, x]| {
+            let mut value = 0;
+            plain.near([z, 3 * y, 1 + 2 * x], Border::Padded(9), |near| blend3::<1>(3, near, &mut value));
+            if (z + y + x) % 2 == 1 {
+                place3(Index3::new(at, shape), &mut value);
+            }
+            value
+        });
+        assert_eq!(v.to_vec()?, Vec::from_iter(wanted));
         Ok(())
     });
 }

@@ -7,6 +7,7 @@ use bench_kernels::increment;
 use cuda_graph::kernels::{affine, axpy, dot, histogram, matvec, prefix_sum, stencil3};
 use cuda_graph::prelude::*;
 use example_kernels::heat::diffuse2;
+use example_kernels::multigrid::relax;
 
 use super::Table;
 use crate::data::input;
@@ -48,6 +49,25 @@ pub fn compare(table: Table, rows: usize, width: usize) -> Result<()> {
     let (u, mut v) = (device.upload(&values)?.into_grid([rows, width])?, device.grid::<f32, 2>([rows, width])?);
     let (ys, xs) = (1..rows - 1, 1..width - 1);
     row!("`Near`", { diffuse2(0.125, &u[ys, xs], &mut v[ys, xs]); }, diffuse(&values, width, &mut out));
+    row!(
+        "`Near`, wrapped",
+        {
+            diffuse2(0.125, &u.wrapped(), &mut v);
+        },
+        diffuse_wrapped(&values, width, &mut out)
+    );
+    let (sources, mut field) = (input::<f64>(n, 1), input::<f64>(n, 2));
+    let (f, mut p) =
+        (device.upload(&sources)?.into_grid([rows, width])?, device.upload(&field)?.into_grid([rows, width])?);
+    row!(
+        "`NearMut`, both colours",
+        {
+            for colour in 0..2_usize {
+                relax(0.5, &f[ys, xs], &mut p[ys, xs].colour(colour));
+            }
+        },
+        sweep(&sources, width, black_box(&mut field))
+    );
     row!(
         "`Sum`",
         {
@@ -105,6 +125,27 @@ fn diffuse(u: &[f32], width: usize, v: &mut [f32]) {
         let (above, own, below) = (&rows[..width], &rows[width..2 * width], &rows[2 * width..]);
         for x in 1..width - 1 {
             v[x] = 0.5 * own[x] + 0.125 * (own[x - 1] + own[x + 1] + above[x] + below[x]);
+        }
+    }
+}
+
+fn diffuse_wrapped(u: &[f32], width: usize, v: &mut [f32]) {
+    let rows = u.len() / width;
+    for (y, v) in v.chunks_exact_mut(width).enumerate() {
+        let [above, own, below] = [y + rows - 1, y, y + 1].map(|y| &u[y % rows * width..][..width]);
+        let cell =
+            |left: usize, x: usize, right: usize| 0.5 * own[x] + 0.125 * (own[left] + own[right] + above[x] + below[x]);
+        (v[0], v[width - 1]) = (cell(width - 1, 0, 1), cell(width - 2, width - 1, 0));
+        (1..width - 1).for_each(|x| v[x] = cell(x - 1, x, x + 1));
+    }
+}
+
+fn sweep(f: &[f64], width: usize, u: &mut [f64]) {
+    for colour in 0..2 {
+        for y in 1..f.len() / width - 1 {
+            for at in (y * width + 1 + (y + 1 + colour) % 2..(y + 1) * width - 1).step_by(2) {
+                u[at] = 0.25 * (u[at - 1] + u[at + 1] + u[at - width] + u[at + width] + 0.5 * f[at]);
+            }
         }
     }
 }
