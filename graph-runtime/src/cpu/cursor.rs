@@ -189,8 +189,8 @@ impl<'a> Cursor<'a> {
 /// The values are valid on both sides, which are apart.
 #[inline]
 unsafe fn copy_values(from: (*mut u8, usize), to: (*mut u8, usize), count: usize, size: usize) {
-    // SAFETY: passed on from the caller.
     let copy = |size| {
+        // SAFETY: passed on from the caller.
         (0..count).for_each(|at| unsafe { to.0.add(at * to.1).copy_from_nonoverlapping(from.0.add(at * from.1), size) })
     };
     // With a constant size, a copy is a move and not a call.

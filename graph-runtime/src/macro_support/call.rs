@@ -1,8 +1,11 @@
 //! The order in which rustc checks a kernel's call, so that each mistake gets one error, in the right place.
 //!
-//! The call is made in a closure, whose parameters get their types afterwards: not at all if their count is wrong,
-//! since the rest would be blamed for being out of place; and those of memory first, since buffers settle the
-//! instance of a generic kernel better than a number does.
+//! The call passes variables that get their types afterwards: not at all if their count is wrong, since the rest would
+//! be blamed for being out of place; and those of memory first, since buffers settle the instance of a generic kernel
+//! better than a number does.
+//!
+//! So the expansion is `*arity.keep(call) = { variable = arity.graph_pass(argument); … }`, whose left side is checked first and
+//! runs last. A closure would do too, but rustc's time grows with the square of a function's closures.
 
 use graph_device::abi::Call;
 
@@ -13,32 +16,35 @@ pub fn argument<A>(argument: A) -> A {
     argument
 }
 
-/// A closure that passes `GIVEN` arguments to a kernel that takes `WANTED`.
-pub struct Arity<F, const GIVEN: usize, const WANTED: usize>(F);
+/// A call that passes `GIVEN` arguments to a kernel that takes `WANTED`, once it is made.
+pub struct Arity<S, const GIVEN: usize, const WANTED: usize>(Option<Call<Operand, S, WANTED>>, ());
 
-impl<F, const GIVEN: usize, const WANTED: usize> Arity<F, GIVEN, WANTED> {
-    pub fn new<M, V, S>(_: [(); GIVEN], call: F) -> Self
-    where
-        F: FnOnce(M, V) -> Call<Operand, S, WANTED>,
-    {
-        Self(call)
+impl<S, const GIVEN: usize, const WANTED: usize> Arity<S, GIVEN, WANTED> {
+    pub fn new(_: [(); GIVEN]) -> Self {
+        Self(None, ())
+    }
+
+    pub fn keep(&mut self, call: Call<Operand, S, WANTED>) -> &mut () {
+        self.0 = Some(call);
+        &mut self.1
+    }
+
+    pub fn made(&mut self) -> Call<Operand, S, WANTED> {
+        self.0.take().expect("the expansion keeps a call before it takes it")
     }
 }
 
-impl<F, const N: usize> Arity<F, N, N> {
-    pub fn with_memory<M, V, R>(self, memory: M) -> impl FnOnce(V) -> R
-    where
-        F: FnOnce(M, V) -> R,
-    {
-        |values| self.0(memory, values)
+impl<S, const N: usize> Arity<S, N, N> {
+    pub fn graph_pass<A>(&self, argument: A) -> A {
+        argument
     }
 }
 
 /// What a method call falls back on when the counts differ, for which rustc has an error already.
-pub trait Miscounted: Sized {
-    fn with_memory<M, V, R>(self, _: M) -> fn(V) -> R {
+pub trait Miscounted {
+    fn graph_pass<A, B>(&self, _: A) -> B {
         unreachable!("a call with the wrong count of arguments does not compile")
     }
 }
 
-impl<F, const GIVEN: usize, const WANTED: usize> Miscounted for Arity<F, GIVEN, WANTED> {}
+impl<S, const GIVEN: usize, const WANTED: usize> Miscounted for Arity<S, GIVEN, WANTED> {}

@@ -29,27 +29,29 @@ pub fn argument(argument: &Argument) -> TokenStream {
 ///
 /// The path stands in a pattern. Before `::call`, rustc would take a misspelled one for a crate, and suggest `cargo add`.
 fn call(span: Span, path: &Path, parentheses: Span, arguments: &[Argument]) -> TokenStream {
-    let (mut statements, mut passed) = (TokenStream::new(), Vec::new());
+    let (mut statements, mut passed, arity) = (TokenStream::new(), Vec::new(), local("arity"));
     let (mut memory, mut values) = (Vec::new(), Vec::new());
     for (number, written) in arguments.iter().enumerate() {
-        let (variable, evaluated) = (local(&format!("argument_{number}")), argument(written));
-        statements.extend(quote!(let #variable = #evaluated;));
+        let [given, variable] = ["given", "argument"].map(|name| local(&format!("{name}_{number}")));
+        let evaluated = argument(written);
+        statements.extend(quote!(let #given = #evaluated; let #variable;));
         let (source, list) = match written {
             Argument::Memory(view) => (&view.source, &mut memory),
             Argument::Value(value) | Argument::Reference(value) => (&value.source, &mut values),
         };
         passed.push(support(source, quote!(argument), quote!(#variable)));
-        list.push(variable);
+        list.push(quote!(#variable = #arity.graph_pass(#given);));
     }
-    let (passed, count) = (quote_spanned!(parentheses=> (#(#passed),*)), arguments.len());
-    let (memory, values, mut kernel) = (quote!((#(#memory,)*)), quote!((#(#values,)*)), local("kernel"));
+    let (passed, count, mut kernel) = (quote_spanned!(parentheses=> (#(#passed),*)), arguments.len(), local("kernel"));
     kernel.set_span(kernel.span().located_at(span));
     let call = quote_spanned!(span=> {
         let #kernel @ #path { .. } = ::core::default::Default::default();
         #kernel.called #passed
     });
     statements.extend(quote! {
-        ::cuda_graph::macro_support::Arity::new([(); #count], |#memory, #values| #call).with_memory(#memory)(#values)
+        let mut #arity = ::cuda_graph::macro_support::Arity::new([(); #count]);
+        *#arity.keep(#call) = { #(#memory)* #(#values)* };
+        #arity.made()
     });
     quote_spanned!(span=> { #statements })
 }
