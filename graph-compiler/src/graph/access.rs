@@ -99,8 +99,8 @@ impl Call {
     }
 
     pub fn accesses(&self, into: &mut Vec<Access>) {
-        into.extend(self.operands.iter().filter_map(Operand::access));
         self.visit_terms(&mut |term| term.accesses(into));
+        into.extend(self.operands.iter().filter_map(Operand::access));
     }
 }
 
@@ -110,9 +110,9 @@ impl Assign {
     }
 
     pub fn accesses(&self, into: &mut Vec<Access>) {
-        into.push(self.target());
         self.index.accesses(into);
         self.value.accesses(into);
+        into.push(self.target());
     }
 }
 

@@ -88,8 +88,8 @@ impl Message {
     }
 
     pub fn accesses(&self, into: &mut Vec<Access>) {
-        into.extend(self.operands());
         self.terms().into_iter().for_each(|term| term.accesses(into));
+        into.extend(self.operands());
     }
 
     pub fn rename(&mut self, to: &impl Fn(Slot) -> Slot) {

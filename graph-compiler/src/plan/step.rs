@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use super::{Barrier, Part, Pass, Slots, TiledPass};
 use crate::Site;
-use crate::graph::{Access, Assign, Call, Message, Operand, View};
+use crate::graph::{Access, Assign, Call, Message, View};
 use crate::kernel::KernelBody;
 use crate::term::{Form, Slot, Term};
 
@@ -226,23 +226,18 @@ impl<P: Borrow<Pass>, B> Step<P, B> {
     /// What it touches, without the steps inside it.
     pub fn accesses(&self, into: &mut Vec<Access>) {
         match self {
-            Self::Pass(pass) => {
-                pass.borrow().calls.iter().for_each(|call| call.visit_terms(&mut |it| it.accesses(into)))
-            }
-            _ => self.terms().into_iter().for_each(|term| term.accesses(into)),
-        }
-        match self {
-            Self::Pass(pass) => into.extend(pass.borrow().operands().filter_map(Operand::access)),
-            Self::Assign(assign) => into.push(assign.target()),
-            Self::Message(message) => into.extend(message.operands()),
+            Self::Pass(pass) => pass.borrow().calls.iter().for_each(|call| call.accesses(into)),
+            Self::Assign(assign) => assign.accesses(into),
+            Self::Message(message) => message.accesses(into),
             Self::Stamp(stamp) => into.extend([stamp.counts.access(true), stamp.log.access(true)]),
-            Self::Pick { columns, .. } => {
+            Self::Pick { row, columns } => {
+                row.accesses(into);
                 into.extend(columns.iter().flat_map(|it| &it.1).filter_map(|entry| match entry {
                     Entry::Address(view, writes) => Some(view.access(*writes)),
                     Entry::Constant(_) => None,
                 }))
             }
-            _ => {}
+            _ => self.terms().into_iter().for_each(|term| term.accesses(into)),
         }
     }
 

@@ -88,8 +88,9 @@ fn overwritten_first(steps: &[DraftStep]) -> HashSet<Slot> {
             Step::Pass(pass) => pass.reductions().map(|(_, _, slot)| slot).collect(),
             _ => Vec::new(),
         };
-        // A step's reads come before its writes.
-        for access in accesses(std::slice::from_ref(step)) {
+        let (writes, reads): (Vec<_>, Vec<_>) =
+            accesses(std::slice::from_ref(step)).into_iter().partition(|it| it.writes);
+        for access in reads.into_iter().chain(writes) {
             first.entry(access.resource).or_insert(access.writes && replaced.contains(&access.resource));
         }
     }
