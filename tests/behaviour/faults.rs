@@ -111,6 +111,10 @@ fn the_cpu_device_gives_the_message_and_finds_divergent_teams() {
         let mut n = it.device.upload(&[13_u32])?;
         assert_mentions(&message(it.run(&cuda_graph! { fibonacci(&mut n); }?)), &["unlucky"]);
         assert_mentions(&message(it.run(&cuda_graph! { diverge(&mut n); }?)), &["diverge", "same barrier or shuffle"]);
+        for scans in [false, true] {
+            let graph = cuda_graph! { diverge_by_warps(scans, &mut n); }?;
+            assert_mentions(&message(it.run(&graph)), &["diverge_by_warps", "same barrier or shuffle"]);
+        }
         Ok(())
     });
 }

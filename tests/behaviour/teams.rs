@@ -3,7 +3,7 @@
 use cuda_graph::prelude::*;
 use test_kernels::*;
 
-use crate::setup::{each, noise};
+use crate::setup::{each, each_of, noise, simulated_gpus};
 
 #[test]
 fn a_warp_shuffles_and_scans() {
@@ -15,6 +15,24 @@ fn a_warp_shuffles_and_scans() {
         assert_eq!(y.to_vec()?, wanted.collect::<Vec<_>>());
         Ok(())
     });
+}
+
+#[test]
+fn the_cpu_device_sums_and_scans_a_block_in_a_gpus_order() {
+    let values = [noise(1024, 5), vec![-0.0; 1024]].concat();
+    let bits = |device: &Device, schedule| {
+        let x = device.upload(&values)?;
+        let (mut least, mut greatest) = (device.zeros::<[f64; 2]>(2048)?, device.zeros::<[f64; 2]>(2048)?);
+        let graph = cuda_graph! {
+            sums_of_least_block(&x.rows(32), &mut least.rows(32));
+            sums_of_greatest_block(&x.rows(1024), &mut greatest.rows(1024));
+        }?;
+        graph.instantiate_with(device, schedule)?.launch()?;
+        let sums = [least.to_vec()?, greatest.to_vec()?].concat();
+        Ok::<Vec<_>, cuda_graph::Error>(sums.into_iter().map(|sums| sums.map(f64::to_bits)).collect())
+    };
+    let on_cpu = bits(&Device::cpu(), Schedule::Eager).unwrap();
+    each_of(simulated_gpus(1), |it| bits(&it.device, it.schedule).map(|found| assert_eq!(found, on_cpu)));
 }
 
 #[test]

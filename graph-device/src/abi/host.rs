@@ -1,11 +1,9 @@
 //! The host's side: a kernel's description, and a frame made of addresses.
 
-use core::any::TypeId;
 use core::ops::Range;
 use core::ptr::slice_from_raw_parts_mut;
 
-use super::{Compiled, Coordinates, Definition, Parameter, Role, Walk};
-use crate::{Number, Reduction};
+use super::{Compiled, Coordinates, Definition, Link, Meeting, Parameter, Role, Walk};
 
 /// An instance of a kernel, for both devices.
 #[non_exhaustive]
@@ -67,101 +65,12 @@ pub struct Member<'a> {
     pub rank: usize,
     pub coordinates: Coordinates,
     /// Suspends the thread until the others have come, and returns the word that it is sent.
-    pub meet: &'a dyn Fn(Meeting) -> u32,
+    pub meet: &'a dyn Fn(&Meeting) -> u32,
 }
 
 impl Member<'_> {
     /// The thread of a kernel that has no team.
     pub const ALONE: Self = Self { rank: 0, coordinates: Coordinates::NONE, meet: &|_| 0 };
-}
-
-#[derive(Clone, Copy, Debug)]
-pub enum Meeting {
-    Warp {
-        word: u32,
-        from: u32,
-    },
-    /// A whole reduction, scan or product of a warp, which would otherwise take many turns. Each thread must bring the same `kind`.
-    Fold {
-        value: *mut u8,
-        kind: (TypeId, usize),
-        fold: unsafe fn(values: &[*mut u8; 32], lanes: usize),
-    },
-    Block,
-}
-
-/// Replaces each value with the total of its run of `lanes`.
-unsafe fn fold_runs<R: Reduction>(places: &[*mut u8; 32], lanes: usize) {
-    // SAFETY: the caller passes the values of threads that are suspended in `Link::fold::<R>`.
-    unsafe {
-        let mut values = places.map(|place| place.cast::<R::Value>().read());
-        for (values, places) in values.chunks_mut(lanes).zip(places.chunks(lanes)) {
-            super::kind::fold::<R>(values.as_mut_ptr().cast(), values.len());
-            places.iter().for_each(|place| place.cast::<R::Value>().write(values[0]));
-        }
-    }
-}
-
-/// Replaces each value with the sum of those before it, added in the order of a GPU's shuffles.
-unsafe fn sums_before<T: Number>(places: &[*mut u8; 32], _: usize) {
-    // SAFETY: the caller passes the values of threads that are suspended in `Link::sum_before::<T>`.
-    let mut sums = places.map(|place| unsafe { place.cast::<T>().read() });
-    let below = |sums: &[T; 32], lane: usize, distance| lane.checked_sub(distance).map_or(T::ZERO, |at| sums[at]);
-    for step in 0..5 {
-        sums = core::array::from_fn(|lane| T::wrapping_sum(below(&sums, lane, 1 << step), sums[lane]));
-    }
-    // SAFETY: as above.
-    places.iter().enumerate().for_each(|(lane, place)| unsafe { place.cast::<T>().write(below(&sums, lane, 1)) });
-}
-
-/// A thread's way to its team.
-#[derive(Clone, Copy)]
-pub struct Link(*const Member<'static>);
-
-impl Link {
-    #[inline(always)]
-    fn meet(self, meeting: Meeting) -> u32 {
-        // SAFETY: a link is only made for a running body, and a kernel has nowhere to keep it after that.
-        (unsafe { &*self.0 }.meet)(meeting)
-    }
-
-    #[inline(always)]
-    pub(crate) fn shuffle(self, word: u32, from: u32) -> u32 {
-        self.meet(Meeting::Warp { word, from })
-    }
-
-    /// Has `fold` run once, on the `value` of each thread of the warp.
-    ///
-    /// # Safety
-    /// `fold` takes values of this type, and every meeting of this `kind` has the same type and function.
-    #[inline(always)]
-    pub(crate) unsafe fn gather<V>(self, value: &mut V, kind: (TypeId, usize), fold: unsafe fn(&[*mut u8; 32], usize)) {
-        self.meet(Meeting::Fold { value: core::ptr::from_mut(value).cast(), kind, fold });
-    }
-
-    #[inline(always)]
-    pub(crate) fn fold<R: Reduction>(self, mut value: R::Value, lanes: usize) -> R::Value {
-        // SAFETY: the reduction decides both the type and the function.
-        unsafe { self.gather(&mut value, (TypeId::of::<R>(), lanes), fold_runs::<R>) };
-        value
-    }
-
-    #[inline(always)]
-    pub(crate) fn sum_before<T: Number>(self, mut value: T) -> T {
-        // SAFETY: the type decides the function, and no reduction has runs of no lanes.
-        unsafe { self.gather(&mut value, (TypeId::of::<T>(), 0), sums_before::<T>) };
-        value
-    }
-
-    #[inline(always)]
-    pub(crate) fn sync_warp(self) {
-        self.shuffle(0, 0);
-    }
-
-    #[inline(always)]
-    pub(crate) fn sync_block(self) {
-        self.meet(Meeting::Block);
-    }
 }
 
 /// The arguments of one element. Each `unsafe` method needs parameter `P` to be of the kind and type that it reads.
@@ -255,6 +164,6 @@ impl Frame<'_> {
 
     #[inline(always)]
     pub(super) fn link(&self) -> Link {
-        Link(core::ptr::from_ref(self.member).cast())
+        Link::to(self.member)
     }
 }

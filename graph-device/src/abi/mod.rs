@@ -11,6 +11,8 @@ mod gpu;
 #[cfg(not(target_arch = "nvptx64"))]
 mod host;
 pub mod kind;
+#[cfg(not(target_arch = "nvptx64"))]
+mod meeting;
 mod signature;
 #[cfg(not(target_arch = "nvptx64"))]
 mod walk;
@@ -21,6 +23,8 @@ pub use callee::*;
 pub use gpu::*;
 #[cfg(not(target_arch = "nvptx64"))]
 pub use host::*;
+#[cfg(not(target_arch = "nvptx64"))]
+pub use meeting::*;
 pub use signature::*;
 #[cfg(not(target_arch = "nvptx64"))]
 pub use walk::Walk;

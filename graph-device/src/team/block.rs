@@ -40,6 +40,7 @@ impl<const SIZE: usize> Block<SIZE> {
     }
 
     /// The value that the last thread of warp number `lane` holds, counted modulo the number of warps.
+    #[cfg(target_arch = "nvptx64")]
     #[inline(always)]
     fn gather<T: Pod>(self, value: T) -> T {
         let lane = self.warp().rank();
@@ -65,6 +66,13 @@ impl<const SIZE: usize> Team for Block<SIZE> {
         self.link.sync_block();
     }
 
+    #[cfg(not(target_arch = "nvptx64"))]
+    #[inline(always)]
+    fn reduce<R: Reduction>(self, value: R::Value) -> R::Value {
+        self.link.reduce_block::<R, SIZE>(value)
+    }
+
+    #[cfg(target_arch = "nvptx64")]
     #[inline(always)]
     fn reduce<R: Reduction>(self, value: R::Value) -> R::Value {
         let warp = self.warp();
@@ -76,6 +84,13 @@ impl<const SIZE: usize> Team for Block<SIZE> {
         self.exchange(value, self.rank == from % SIZE, from % SIZE / Warp::SIZE)
     }
 
+    #[cfg(not(target_arch = "nvptx64"))]
+    #[inline(always)]
+    fn sum_before<T: Number>(self, value: T) -> T {
+        self.link.sum_before_in_block(value)
+    }
+
+    #[cfg(target_arch = "nvptx64")]
     #[inline(always)]
     fn sum_before<T: Number>(self, value: T) -> T {
         let warp = self.warp();

@@ -1,6 +1,8 @@
 //! Which threads of a warp agree.
 
 use super::Warp;
+#[cfg(not(target_arch = "nvptx64"))]
+use crate::abi::{Fold, Meeting, hand_out, values_at};
 
 impl Warp {
     /// The threads whose `value` equals this one's, as one bit for each rank.
@@ -27,7 +29,7 @@ impl Warp {
             _ => {{
                 let mut word = u32::from(value);
                 // SAFETY: the function takes such words, and no other meeting has this kind.
-                unsafe { self.link.gather(&mut word, (core::any::TypeId::of::<Self>(), 0), matches) };
+                self.link.meet(Meeting::Warp(unsafe { Fold::new::<Self, _>(&mut word, matches) }));
                 word
             }}
         }
@@ -36,11 +38,11 @@ impl Warp {
 
 /// Replaces each byte's value with the set of the threads that have it.
 #[cfg(not(target_arch = "nvptx64"))]
-unsafe fn matches(places: &[*mut u8; 32], _: usize) {
+unsafe fn matches(places: &[*mut u8]) {
     // SAFETY: the caller passes the words of threads that are suspended in `Warp::matching`.
-    let values = places.map(|place| unsafe { place.cast::<u32>().read() } as usize);
+    let values: [u32; 32] = unsafe { values_at(places) };
     let mut holders = [0_u32; 256];
-    values.iter().enumerate().for_each(|(lane, &value)| holders[value] |= 1 << lane);
+    values.iter().enumerate().for_each(|(lane, &value)| holders[value as usize] |= 1 << lane);
     // SAFETY: as above.
-    places.iter().zip(values).for_each(|(place, value)| unsafe { place.cast::<u32>().write(holders[value]) });
+    unsafe { hand_out(places, |lane| holders[values[lane] as usize]) };
 }

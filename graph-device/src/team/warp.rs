@@ -39,12 +39,10 @@ impl Warp {
     }
 
     /// Combines the values of each run of `lanes` threads, a power of two.
+    #[cfg(target_arch = "nvptx64")]
     #[inline(always)]
     pub(super) fn reduce_runs<R: Reduction>(self, value: R::Value, lanes: usize) -> R::Value {
-        #[cfg(target_arch = "nvptx64")]
-        return (0..lanes.ilog2()).fold(value, |value, step| R::combine(value, self.shuffle_xor(value, 1 << step)));
-        #[cfg(not(target_arch = "nvptx64"))]
-        self.link.fold::<R>(value, lanes)
+        (0..lanes.ilog2()).fold(value, |value, step| R::combine(value, self.shuffle_xor(value, 1 << step)))
     }
 }
 
@@ -65,7 +63,10 @@ impl Team for Warp {
 
     #[inline(always)]
     fn reduce<R: Reduction>(self, value: R::Value) -> R::Value {
-        self.reduce_runs::<R>(value, Self::SIZE)
+        core::cfg_select! {
+            target_arch = "nvptx64" => self.reduce_runs::<R>(value, Self::SIZE),
+            _ => self.link.reduce_warp::<R>(value),
+        }
     }
 
     #[inline(always)]
@@ -76,7 +77,7 @@ impl Team for Warp {
     #[cfg(not(target_arch = "nvptx64"))]
     #[inline(always)]
     fn sum_before<T: Number>(self, value: T) -> T {
-        self.link.sum_before(value)
+        self.link.sum_before_in_warp(value)
     }
 
     #[cfg(target_arch = "nvptx64")]

@@ -1,11 +1,10 @@
 //! Products of tiles on the CPU device. The warp meets once, and one thread multiplies for all.
 
-use core::any::TypeId;
 use core::array::from_fn;
 
 use super::{Accumulator, Factor, Tile};
 use crate::Number;
-use crate::abi::Link;
+use crate::abi::{Fold, Link, Meeting};
 
 /// What one thread brings to the meeting.
 struct Part<'a, T: Factor, const M: usize, const N: usize> {
@@ -21,16 +20,16 @@ pub(super) fn multiply<T: Factor, const M: usize, const N: usize>(
     right: &[Tile<T>; N],
     sums: &mut [[Accumulator<T::Sum>; N]; M],
 ) {
-    let kind = (TypeId::of::<Part<'static, T, M, N>>(), 0);
+    let mut part = Part { left, right, sums };
     // SAFETY: the kind is that of the parts which the function expects.
-    unsafe { link.gather(&mut Part { left, right, sums }, kind, multiply_parts::<T, M, N>) }
+    link.meet(Meeting::Warp(unsafe { Fold::new::<Part<'static, T, M, N>, _>(&mut part, multiply_parts::<T, M, N>) }));
 }
 
 /// # Safety
 /// `places` are the parts of 32 threads that are suspended in [`multiply`], with the same generic arguments.
-unsafe fn multiply_parts<T: Factor, const M: usize, const N: usize>(places: &[*mut u8; 32], _: usize) {
+unsafe fn multiply_parts<T: Factor, const M: usize, const N: usize>(places: &[*mut u8]) {
     // SAFETY: passed on from the caller.
-    let mut parts = places.map(|place| unsafe { &mut *place.cast::<Part<T, M, N>>() });
+    let mut parts: [_; 32] = from_fn(|rank| unsafe { &mut *places[rank].cast::<Part<T, M, N>>() });
     let values = |tile: Tile<T>| tile.values().map(T::to_sum);
     let mut columns = [[[T::Sum::ZERO; 8]; 32]; N];
     for (rank, part) in parts.iter().enumerate() {

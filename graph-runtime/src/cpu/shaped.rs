@@ -36,7 +36,7 @@ pub(super) fn run(crew: &Crew, call: &Call) -> Result<()> {
             return team::run(threads, team::Exits::Freely, deep, &thread);
         }
         for rank in (0..threads).step_by(block_size[0].max(1)) {
-            let meet = &|_| panic!("the kernel waits for other threads on the host, but not on a GPU");
+            let meet: Meet = &|_| panic!("the kernel waits for other threads on the host, but not on a GPU");
             along_x(block_size[0], &Member { rank, coordinates: coordinates(rank), meet });
         }
         Ok(())

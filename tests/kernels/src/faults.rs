@@ -39,3 +39,13 @@ pub fn diverge(warp: Warp, y: &mut u32) {
 pub fn overflow(x: &mut u8) {
     *x += 200;
 }
+
+/// Whole warps part ways: the first reduces, and the second scans or only waits.
+#[kernel]
+pub fn diverge_by_warps(block: Block<64>, scans: bool, y: &mut u32) {
+    match (block.rank() < Warp::SIZE, scans) {
+        (true, _) => *y = block.sum(1),
+        (false, true) => *y = block.sum_before(1),
+        (false, false) => block.sync(),
+    }
+}

@@ -65,3 +65,15 @@ pub fn double_positive(_block: Block<128>, x: Row<f32>, mut y: RowMut<f32>) {
 pub fn product(warp: Warp, row: Row<f64>, x: &[f64], y: &mut f64) {
     *y = tame(warp.sum(warp.share(row.len()).fold(0.0, |sum, at| sum + row[at] * x[at])));
 }
+
+#[kernel]
+pub fn sums_of_least_block(block: Block<32>, x: Row<f64>, mut y: RowMut<[f64; 2]>) {
+    let sums = [block.sum(x[block.rank()]), block.sum_before(x[block.rank()])];
+    y.own().for_each(|(_, y)| *y = sums);
+}
+
+#[kernel]
+pub fn sums_of_greatest_block(block: Block<1024>, x: Row<f64>, mut y: RowMut<[f64; 2]>) {
+    let sums = [block.sum(x[block.rank()]), block.sum_before(x[block.rank()])];
+    y.own().for_each(|(_, y)| *y = sums);
+}

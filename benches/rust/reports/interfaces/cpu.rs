@@ -95,9 +95,16 @@ pub fn compare(table: Table, rows: usize, width: usize) -> Result<()> {
     row!(
         "`Warp`",
         {
+            device_kernels::matvec(&x.rows(width), &x[..width], &mut y[..rows]);
+        },
+        multiply(&values, &values[..width], &mut out)
+    );
+    row!(
+        "`matvec`",
+        {
             matvec(&x.rows(width), &x[..width], &mut y[..rows]);
         },
-        { values.chunks(width).zip(&mut out).for_each(|(row, y)| *y = inner(row, &values[..width])) }
+        multiply(&values, &values[..width], &mut out)
     );
     row!(
         "`Block`",
@@ -152,6 +159,10 @@ fn sweep(f: &[f64], width: usize, u: &mut [f64]) {
 
 fn inner(x: &[f32], y: &[f32]) -> f32 {
     x.iter().zip(y).map(|(x, y)| x * y).sum()
+}
+
+fn multiply(a: &[f32], x: &[f32], y: &mut [f32]) {
+    a.chunks(x.len()).zip(y).for_each(|(row, y)| *y = inner(row, x));
 }
 
 fn count(x: &[f32], bins: &mut [u32]) {
