@@ -4,9 +4,9 @@ use core::any::TypeId;
 use core::array::from_fn;
 
 use super::Member;
-use crate::{Number, Reduction};
+use crate::{Number, Reduction, Team, Warp};
 
-const WARP: usize = 32;
+const WARP: usize = Warp::SIZE;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Meeting {

@@ -1,6 +1,5 @@
 //! Running a call on views of grids: in boxes of elements that find their cells in the same way, a row at a time.
 
-use std::array::from_fn;
 use std::ops::Range;
 
 use graph_compiler::Breach;
@@ -9,7 +8,7 @@ use graph_device::abi::{Slot, Walk};
 use smallvec::{SmallVec, smallvec};
 
 use super::cursor::{Cursor, Part, Row};
-use super::located::{Located, Point, dot};
+use super::located::{Located, Point, dot, own_axes_first};
 use super::program::Crew;
 use crate::{Fault, kernels};
 
@@ -164,9 +163,9 @@ impl Grids {
     }
 
     fn position(&self, index: usize, walk: Walk) -> Walk {
-        let ([_, height, width], front) = (self.shape, 3 - self.rank);
+        let [_, height, width] = self.shape;
         let position = [index / width / height, index / width % height, (index % width).wrapping_sub(index)];
-        let [position, shape] = [position, self.shape].map(|it| from_fn(|at| it[(front + at) % 3]));
+        let [position, shape] = [position, self.shape].map(|it| own_axes_first(it, self.rank));
         Walk { position, shape, ..walk }
     }
 }

@@ -3,13 +3,12 @@
 //! It is pointed straight at the grid where it can be. Cells that are not next to each other, and neighbours that reach
 //! past the grid's edge, are first gathered in scratch memory.
 
-use std::array::from_fn;
 use std::ops::Range;
 
 use graph_compiler::graph::{Axis, Border, Usage};
 use graph_device::abi::{Slot, Walk};
 
-use super::located::{Located, Point, dot};
+use super::located::{Located, Point, dot, own_axes_first};
 use crate::aligned::Aligned;
 
 /// A box of elements.
@@ -82,8 +81,7 @@ impl<'a> Cursor<'a> {
         (self.seen, self.is_gathered) = (self.in_grid, false);
         match it.usage {
             Usage::Anywhere => {
-                [walk.shape, walk.strides] =
-                    [it.shape(), self.seen.1].map(|of| from_fn(|at| of[(3 - it.rank + at) % 3]));
+                [walk.shape, walk.strides] = [it.shape(), self.seen.1].map(|of| own_axes_first(of, it.rank));
                 self.seen.1 = [0; 3];
             }
             Usage::Own if self.seen.1[2] == 1 || counts[2] == 1 => self.seen.1[2] = 1,

@@ -16,6 +16,11 @@ pub(super) fn dot(a: Point, b: Point) -> usize {
     a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 }
 
+/// Puts the last `rank` axes first, where a kernel finds those of its view.
+pub(super) fn own_axes_first(point: Point, rank: usize) -> Point {
+    std::array::from_fn(|at| point[(3 - rank + at) % 3])
+}
+
 /// One operand. Its grid and its view have three axes, of which the first may have been added.
 pub(super) struct Located {
     pub parameter: usize,

@@ -66,10 +66,7 @@ pub(super) fn run(size: usize, exits: Exits, deep: Option<Deep>, thread: &impl F
             1.. if exits == Exits::Together => return Err(Fault::Diverged),
             _ => {}
         }
-        let of_block = |meeting: &Meeting| if let Meeting::Block(fold) = meeting { *fold } else { None };
-        if states.iter().filter_map(State::meeting).any(|it| matches!(it, Meeting::Block(Some(_)))) {
-            fold(&states, size, &mut values, of_block)?;
-        }
+        fold(&states, size, &mut values, |meeting| if let Meeting::Block(fold) = meeting { *fold } else { None })?;
         states.iter_mut().filter(|state| !matches!(state, State::Done)).for_each(|state| *state = State::Ready(0));
     }
     stacks.extend(threads.into_iter().map(Coroutine::into_stack));
@@ -124,7 +121,7 @@ fn run_warp(
     }
 }
 
-/// Runs the fold in which `count` threads must all be waiting.
+/// If any thread has brought a `part`, runs that fold, in which `count` threads must all be waiting.
 fn fold(
     states: &[State],
     count: usize,
@@ -132,7 +129,7 @@ fn fold(
     part: impl Fn(&Meeting) -> Option<Fold>,
 ) -> Result<(), Fault> {
     let parts = || states.iter().filter_map(|state| part(state.meeting()?));
-    let first = parts().next().expect("a thread asked for it");
+    let Some(first) = parts().next() else { return Ok(()) };
     values.clear();
     values.extend(parts().filter(|it| it.kind == first.kind).map(|it| it.value));
     if values.len() < count {

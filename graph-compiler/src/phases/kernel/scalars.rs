@@ -88,6 +88,7 @@ fn overwritten_first(steps: &[DraftStep]) -> HashSet<Slot> {
             Step::Pass(pass) => pass.reductions().map(|(_, _, slot)| slot).collect(),
             _ => Vec::new(),
         };
+        // All of a step's reads count as coming before its writes, whichever call of a pass makes them.
         let (writes, reads): (Vec<_>, Vec<_>) =
             accesses(std::slice::from_ref(step)).into_iter().partition(|it| it.writes);
         for access in reads.into_iter().chain(writes) {
