@@ -5,6 +5,8 @@
 
 use std::ops::Range;
 
+use smallvec::{SmallVec, smallvec};
+
 use crate::term::{Binary, Slot, Term};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -193,8 +195,8 @@ impl<I: Clone> Cells<I> {
     }
 
     /// How far along each axis the neighbour with this number in the cube is.
-    pub fn offset(&self, mut number: usize) -> Vec<i64> {
-        let mut offset = vec![0; self.axes.len()];
+    pub fn offset(&self, mut number: usize) -> SmallVec<[i64; 3]> {
+        let mut offset = smallvec![0; self.axes.len()];
         for (distance, axis) in offset.iter_mut().zip(&self.axes).rev() {
             let side = 2 * axis.radius as usize + 1;
             (*distance, number) = ((number % side) as i64 - axis.radius as i64, number / side);

@@ -38,8 +38,7 @@ impl Grids {
                     }
                 }
                 Operand::Reference(it) if let Some(cells) = it.footprint.cells() => {
-                    let size = crew.launch.plan.slots.size(it.view.slot) as usize;
-                    let located = Located::of(crew, cells, (parameter, size, it.writes))?;
+                    let located = Located::of(crew, call, (parameter, it), cells)?;
                     if cells.usage != Usage::Anywhere && located.rank > rank {
                         (rank, shape) = (located.rank, located.shape());
                     }

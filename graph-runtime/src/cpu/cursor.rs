@@ -8,7 +8,7 @@ use std::ops::Range;
 use graph_compiler::graph::{Axis, Border, Usage};
 use graph_device::abi::{Slot, Walk};
 
-use super::located::{Located, Point, dot, own_axes_first};
+use super::located::{Located, Point, Written, dot, own_axes_first};
 use crate::aligned::Aligned;
 
 /// A box of elements.
@@ -42,7 +42,7 @@ pub(super) struct Cursor<'a> {
     /// The address for the slot in the box's first row, and the bytes that it moves by a plane and by a row.
     for_slot: (*mut u8, [usize; 2]),
     scratch: Aligned,
-    written: Vec<u32>,
+    written: Written,
 }
 
 impl<'a> Cursor<'a> {
@@ -56,7 +56,7 @@ impl<'a> Cursor<'a> {
             is_gathered: false,
             for_slot: (hull, [0; 2]),
             scratch: Aligned::default(),
-            written: vec![],
+            written: Written::new(),
         }
     }
 

@@ -1,13 +1,16 @@
 //! A view of a grid whose terms have been evaluated: which cell each element has, and which cells it reads.
 
 use graph_compiler::Breach;
-use graph_compiler::graph::{Axis, Border, Cells, Usage};
+use graph_compiler::abi::WRITTEN;
+use graph_compiler::graph::{Axis, Border, Call, Cells, Reference, Usage};
 use graph_compiler::term::Bits;
 use smallvec::SmallVec;
 
 use super::program::Crew;
 
 pub(super) type Point = [usize; 3];
+/// For each neighbour of a cell, 1 if the call writes it.
+pub(super) type Written = SmallVec<[u32; 27]>;
 
 /// From this many bytes in a row, running its ends apart costs less than gathering all of it.
 const LONG_ROW: usize = 1024;
@@ -29,6 +32,8 @@ pub(super) struct Located {
     pub rank: usize,
     /// Whether the elements near the view's edges need boxes of their own.
     pub has_zones: bool,
+    /// Whether its kernel reads no neighbour that could be an element's own, so that one answer about those serves all elements.
+    keeps_clear: bool,
     pub axes: [Axis<u64>; 3],
     pub strides: Point,
     /// The axis of the grid that each axis of the view goes along.
@@ -41,7 +46,9 @@ pub(super) struct Located {
 }
 
 impl Located {
-    pub fn of(crew: &Crew, cells: &Cells, (parameter, size, writes): (usize, usize, bool)) -> Result<Self, Breach> {
+    /// The operand `it` of `call`, which has these `cells`.
+    pub fn of(crew: &Crew, call: &Call, (parameter, it): (usize, &Reference), cells: &Cells) -> Result<Self, Breach> {
+        let (size, writes) = (crew.launch.plan.slots.size(it.view.slot) as usize, it.writes);
         let mut axes = [Axis { size: 1, first: 0, len: 1, step: 1, is_kept: false, radius: 0 }; 3];
         for (to, axis) in axes.iter_mut().rev().zip(cells.axes.iter().rev()) {
             *to = Axis { first: axis.first.word(crew)?, len: axis.len.word(crew)?, ..axis.map(|_| 0) };
@@ -50,11 +57,15 @@ impl Located {
         along.sort_by_key(|&at| axes[at].is_kept);
         let padding = cells.border.as_ref().and_then(Border::padding).map(|it| it.evaluate(crew)).transpose()?;
         let is_costly = axes[2].len as usize * size >= LONG_ROW || axes.iter().any(|axis| axis.step > 1);
+        let is_clear = |word| cells.is_clear(&cells.offset(word));
+        let keeps_clear = (cells.usage, writes, &cells.border) == (Usage::Near, true, &None)
+            && call.kernel().is_some_and(|it| it.body.words_read(parameter + WRITTEN).all(is_clear));
         Ok(Self {
             parameter,
             usage: cells.usage,
             rank: cells.kept().count(),
-            has_zones: cells.usage == Usage::Near && (writes || cells.border.is_some() && is_costly),
+            has_zones: cells.usage == Usage::Near && (writes && !keeps_clear || cells.border.is_some() && is_costly),
+            keeps_clear,
             axes,
             strides: [axes[1].size * axes[2].size, axes[2].size, 1].map(|it| it as usize),
             along,
@@ -116,11 +127,15 @@ impl Located {
     }
 
     /// Notes for each neighbour of `cell` whether it is another element's own, if `cell` has the colour.
-    pub fn find_written(&self, cell: Point, written: &mut Vec<u32>) {
+    pub fn find_written(&self, cell: Point, written: &mut Written) {
         let mut lines: [SmallVec<[_; 5]>; 3] = Default::default();
         for (at, (line, axis)) in lines.iter_mut().zip(&self.axes).enumerate() {
             for distance in -(axis.radius as i64)..axis.radius as i64 + 1 {
-                line.push(self.resolve(at, cell[at] as i64 + distance).filter(|&it| axis.contains(it as u64)));
+                let is_own = |&it: &usize| match self.keeps_clear {
+                    true => distance.unsigned_abs().is_multiple_of(axis.step),
+                    false => axis.contains(it as u64),
+                };
+                line.push(self.resolve(at, cell[at] as i64 + distance).filter(is_own));
             }
         }
         let is_alike = |other| self.colour.is_none() || (dot(other, [1; 3]) + dot(cell, [1; 3])).is_multiple_of(2);

@@ -127,6 +127,9 @@ fn reading_past_the_radius_or_a_cell_that_is_written_panics() {
             (cuda_graph! { take_neighbour(1, 1, &mut odd[1..2, 1..4].colour(0)); }, false),
             (cuda_graph! { take_neighbour(1, 1, &mut odd[1..3, (1..4).step_by(2)]); }, false),
             (cuda_graph! { take_neighbour(1, 0, &mut odd[1..3, (1..4).step_by(2)]); }, true),
+            (cuda_graph! { sweep2(&v[..2, ..3], &mut odd[1..3, 1..4].colour(1)); }, false),
+            (cuda_graph! { sweep2(&v[..1, ..2], &mut odd[1..2, (1..4).step_by(2)]); }, false),
+            (cuda_graph! { sweep2(&v[..2, ..2], &mut odd[1..3, (1..4).step_by(2)]); }, true),
         ]
         .into_iter()
         .enumerate()
