@@ -62,11 +62,15 @@ impl Load {
         i64::from(self.ty.bits() / 8)
     }
 
-    /// Takes its value from the `words` of the merged load, in which it starts at byte `at`.
-    fn extract(self, body: &mut Body, guard: Option<Guard>, words: &[Reg], at: usize) {
+    /// Takes its value from the `words` of the merged load, in which it starts at byte `at`. Returns the register that has
+    /// it in 16 bits, if that is its size.
+    fn extract(self, body: &mut Body, guard: Option<Guard>, words: &[Reg], at: usize) -> Option<Reg> {
         let word = words[at / 4];
         let part = match self.size() {
-            8 => return body.emit_when(guard, op!(mov.b64), (self.target, Operand::vector([word, words[at / 4 + 1]]))),
+            8 => {
+                body.emit_when(guard, op!(mov.b64), (self.target, Operand::vector([word, words[at / 4 + 1]])));
+                return None;
+            }
             4 => word,
             2 => {
                 let halves = [(); 2].map(|()| body.register(Type::B16));
@@ -80,6 +84,29 @@ impl Load {
             (to, from) if to == from => body.emit_when(guard, op!(mov.{self.target.ty()}), (self.target, part)),
             (to, from) => body.emit_when(guard, op!(cvt.{integer(to)}.{integer(from)}), (self.target, part)),
         }
+        (self.size() == 2 && guard.is_none()).then_some(part)
+    }
+}
+
+/// The registers that hold a 16-bit value, each with the half of a word that it came from. LLVM often loads such a value
+/// into a wider register and narrows it again, and the driver would spend an instruction on that.
+#[derive(Default)]
+struct Halves(HashMap<Reg, Reg>);
+
+impl Halves {
+    /// `statement`, or a move of the half that it narrows a register to.
+    fn forward(&mut self, statement: &Statement) -> Statement {
+        let Statement::Instruction(it) = statement else {
+            self.0.clear();
+            return statement.clone();
+        };
+        let narrows = it.operation == op!(cvt.u16.u32) || it.operation == op!(cvt.u16.u64);
+        let half = it.sources().first().and_then(|source| self.0.get(&source.register()?)).copied();
+        it.writes().for_each(|register| _ = self.0.remove(&register));
+        match it.result().zip(half).filter(|(target, _)| narrows && target.class == Class::B16) {
+            Some(operands) => Instruction::new(op!(mov.b16), operands).when(it.guard).into(),
+            None => statement.clone(),
+        }
     }
 }
 
@@ -92,12 +119,13 @@ pub fn merge_loads(body: &Body, of_port: impl Fn(Port) -> Residue) -> Body {
     let alignments = Alignments::of(body, of_port);
     let parts: HashMap<_, _> = families.into_iter().flat_map(|loads| group(loads, &alignments)).collect();
 
-    let (mut merged, mut words) = (body.emptied(), HashMap::new());
+    let (mut merged, mut words, mut halves) = (body.emptied(), HashMap::new(), Halves::default());
     for (position, statement) in body.statements.iter().enumerate() {
+        let forwarded = halves.forward(statement);
         let (Some(&(load, Merged { first, offset, width })), Statement::Instruction(it)) =
             (parts.get(&position), statement)
         else {
-            merged.push(statement.clone());
+            merged.push(forwarded);
             continue;
         };
         let words = words.entry(first).or_insert_with(|| {
@@ -109,7 +137,8 @@ pub fn merge_loads(body: &Body, of_port: impl Fn(Port) -> Residue) -> Body {
             merged.emit_when(it.guard, load.memory.access(Opcode::Ld).with(vector).with(Type::B32), operands);
             words
         });
-        load.extract(&mut merged, it.guard, words, (load.offset - offset) as usize);
+        let half = load.extract(&mut merged, it.guard, words, (load.offset - offset) as usize);
+        halves.0.extend(half.map(|half| (load.target, half)));
     }
     merged
 }

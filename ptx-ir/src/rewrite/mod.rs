@@ -3,6 +3,7 @@
 //! All of them keep the registers and variables of the body that they are given, and may add some.
 
 mod address_spaces;
+mod batching;
 mod cold_paths;
 mod distribution;
 mod extremes;
@@ -19,6 +20,7 @@ mod tile_products;
 mod unrolling;
 
 pub use address_spaces::{Memory, name_address_spaces};
+pub use batching::{batch_loops, has_batches};
 pub use cold_paths::branch_to_cold_paths;
 pub use distribution::{distribute, locate_in_cluster};
 pub use extremes::{CANONICAL_NAN, lower_extremes};

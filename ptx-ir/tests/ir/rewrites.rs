@@ -19,9 +19,9 @@ use std::{env, fs};
 
 use ptx_ir::analysis::{Flow, Interval, Pointers, Residue};
 use ptx_ir::rewrite::{
-    FirstLoads, Memory, branch_to_cold_paths, distribute, if_convert, lower_extremes, lower_tile_products, merge_loads,
-    name_address_spaces, name_float_signs, narrow, reconverge_after_calls, spell_out_short_integers, split_additions,
-    unroll,
+    FirstLoads, Memory, batch_loops, branch_to_cold_paths, distribute, if_convert, lower_extremes, lower_tile_products,
+    merge_loads, name_address_spaces, name_float_signs, narrow, reconverge_after_calls, spell_out_short_integers,
+    split_additions, unroll,
 };
 use ptx_ir::{Body, Opcode, Operand, Port};
 
@@ -110,6 +110,11 @@ fn address_spaces() {
     check("address_spaces.txt", |case| {
         Some(case.show(&name_address_spaces(&case.body, &case.pointers(), |it| case.memory(it))))
     });
+}
+
+#[test]
+fn batching() {
+    check("batching.txt", |case| Some(case.show(&batch_loops(&case.body))));
 }
 
 #[test]
