@@ -1,6 +1,7 @@
 //! What the optimizer makes of typical graphs, for an H100.
 
 mod clusters;
+mod overlaps;
 mod unrolled;
 
 use cuda_graph::Result;

@@ -127,6 +127,10 @@ phases! {
         let (x, mut bins) = (device.zeros::<f32>(1 << 20)?, device.zeros::<u32>(8)?);
         cuda_graph! { histogram(&x, 0.0, 1.0, &mut bins); }
     };
+    overlap(H100, Optimized) |device| {
+        let [parts, mut total] = [device.zeros::<f32>(32 << 10)?, device.zeros(1 << 10)?];
+        cuda_graph! { bench_kernels::add_parts(32, 1024, &parts, &mut total); }
+    };
     arena(H100, Optimized) |device| {
         let mut x = device.zeros::<f32>(1 << 20)?;
         cuda_graph! { let t = alloc::<f32>(1 << 20); stencil3(0.25, 0.5, 0.25, &t, &mut x); }

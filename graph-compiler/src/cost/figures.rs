@@ -33,6 +33,8 @@ pub const CACHE_SHARE: f64 = 0.458;
 /// Measured: what one processor moves in a nanosecond, and the part of its memory's peak that the whole GPU reaches.
 pub const PROCESSOR_BYTES: f64 = 100.0;
 pub const BANDWIDTH_SHARE: f64 = 0.895;
+/// Tuned: how much more slowly a processor gets its bytes while all others are loading too.
+pub const MEMORY_SLOWDOWN: f64 = 2.0;
 /// Measured: the PTX instructions that one processor runs in a nanosecond, counting each thread's.
 pub const PROCESSOR_INSTRUCTIONS: f64 = 200.0;
 /// Tuned: the part of its instructions that an element runs, where the choice of a scope turns on that.
@@ -131,6 +133,10 @@ pub const RESIDENT_THREADS: u64 = 512;
 pub const MANY_LOADS: u64 = 64;
 /// Tuned: how many elements a thread has in flight when it waits for memory.
 pub const IN_FLIGHT: u64 = 4;
+/// Tuned: a loop in a body takes its iterations in batches if it makes this many. For fewer, the registers are better spent.
+pub const BATCHED_ITERATIONS: f64 = 8.0;
+/// Tuned: the most bytes that a thread loads for its next round while it is busy with this one.
+pub const AHEAD_BYTES: u64 = 32;
 /// Tuned: a thread that streams at most this much of its rows does well in the largest blocks.
 pub const SHORT_ROW_BYTES: f64 = 64.0;
 /// Tuned: threads that each have this much of their rows in flight keep memory busy if a processor has this many of them.
@@ -148,6 +154,10 @@ pub const MOST_MEETING_BLOCKS: u64 = 256;
 pub const MOST_BLOCKS: u64 = 1 << 24;
 /// Bound: a kernel with more blocks than this for each processor has too many for their placement to matter.
 pub const EVENED_BLOCKS: u64 = 4;
+/// Tuned: a kernel that keeps each processor busy for this long overlaps no other, unless its blocks are sure to be spread
+/// evenly. Warps have more to gain from overlapping, and the estimate of their time is closer.
+pub const UNEVEN_TIME: f64 = 900.0;
+pub const UNEVEN_WARP_TIME: f64 = 2000.0;
 /// Tuned: a thread takes at most this many elements at a time, and only while their bodies stay within this many
 /// instructions and their values within this many bytes.
 pub const MOST_UNROLLED: u64 = 8;
@@ -184,7 +194,7 @@ pub const TALLYING_SHARED_BYTES: u64 = 32 << 10;
 /// Tuned: a block tallies only if it has this many times as many elements as counts to hand on, or this few counts for
 /// each thread.
 pub const ELEMENTS_PER_COUNT: u64 = 2;
-pub const COUNTS_PER_THREAD: u64 = 2;
+pub const COUNTS_PER_THREAD: u64 = 4;
 /// Tuned: rows are evicted first where a block of nodes touches this many times what the cache holds.
 pub const EVICTING_CACHES: f64 = 4.0;
 /// Hardware: the bytes of a processor's registers. Tuned: preloaded values take at most half of a thread's.
@@ -235,9 +245,12 @@ pub const BODY_REGISTERS: u64 = 32;
 pub const UNTILED_SOLID: f64 = 1.6;
 /// Bound: the shared memory that a tile leaves to the rest of its kernel.
 pub const TILE_SPARE_SHARED: u64 = 4 << 10;
-/// Bound: the code of one variety of tile, and that up to which its loop is unrolled.
+/// Bound: the code of one variety of tile. Tuned: that of all varieties up to which its loop is unrolled.
 pub const TILE_INSTRUCTIONS: f64 = 3000.0;
-pub const UNROLLED_TILE_INSTRUCTIONS: f64 = 600.0;
+pub const UNROLLED_TILE_INSTRUCTIONS: f64 = 1200.0;
+/// Tuned: on a grid of more cells than this, a patch can have any number of rows. On smaller ones the estimate is too rough
+/// to choose among so many, and the number is a power of two.
+pub const LARGE_GRID_CELLS: u64 = 1 << 21;
 /// Tuned: a second variety is worth compiling if this part of the tiles can use it.
 pub const LEAST_INTERIOR_SHARE: f64 = 0.4;
 /// Bound: the numbers of steps that are tried; and the most of the one tile of a small grid, of a tile in a loop that is

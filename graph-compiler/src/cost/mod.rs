@@ -8,6 +8,7 @@ pub(crate) mod tile;
 mod time;
 
 pub(crate) use figures::*;
+pub(crate) use pass::{fills_batches, loops_over};
 pub(crate) use scope::{might_suit_cluster, suits_cluster};
 pub(crate) use size::{Load, Size, instructions};
 pub(crate) use time::*;

@@ -134,10 +134,11 @@ fn looping(sweep: &Sweep, geometry: &Geometry, abilities: Abilities) -> f64 {
 /// The patches that are worth trying, each with whether its window moves.
 fn patches(sweep: &Sweep) -> Vec<([u64; 3], bool)> {
     let widest = sweep.fields.iter().map(|it| it.size).max().unwrap_or(1);
+    let is_large = sweep.grid.iter().product::<u64>() > LARGE_GRID_CELLS;
     let (depths, rows, columns): (&[u64], &[u64], &[u64]) = match sweep.rank {
         1 => (&[1], &[1], &[2, 4, 8, 16, 32]),
-        2 => (&[1], &[1, 2, 4, 8], &[1, 2, 4, 8]),
-        _ => (&[1, 4, 6, 8, 12, 16], &[1, 2, 4], &[1, 2, 4]),
+        2 => (&[1], if is_large { &[1, 2, 3, 4, 5, 6, 7, 8] } else { &[1, 2, 4, 8] }, &[1, 2, 4, 8]),
+        _ => (&[1, 4, 6, 8, 12, 16], if is_large { &[1, 2, 3, 4, 5, 6] } else { &[1, 2, 4] }, &[1, 2, 4]),
     };
     let columns = columns.iter().filter(|&&it| sweep.rank == 1 || it <= 2 || it * widest <= VECTOR_BYTES);
     let planes = columns.flat_map(|&columns| rows.iter().map(move |&rows| (rows, columns)));
@@ -226,7 +227,8 @@ impl<'a> Patch<'a> {
             let tiles = geometry.tiles(sweep);
             geometry.blocks = room.min(tiles.div_ceil(processors));
             geometry.has_interior = tiles > processors && self.interior_share(&geometry) > LEAST_INTERIOR_SHARE;
-            geometry.unroll = match self.code(&geometry) <= UNROLLED_TILE_INSTRUCTIONS {
+            let varieties = if geometry.has_interior { 2.0 } else { 1.0 };
+            geometry.unroll = match varieties * self.code(&geometry) <= UNROLLED_TILE_INSTRUCTIONS {
                 // A plane passes through three sets of registers, and a field trades places with one other.
                 true if moves => 3,
                 true if steps > 1 => 2,
@@ -316,7 +318,10 @@ impl<'a> Patch<'a> {
             if geometry.moves { planes } else { steps * self.exchanges.iter().filter(|it| it.1 > 0.0).count() as f64 };
         let moved =
             self.sweep.fields.iter().map(|it| (it.registers() * self.patch[Y] * self.patch[X]) as f64).sum::<f64>();
-        (planes * (steps * each + moved * MOVING_INSTRUCTIONS) + TILE_START_INSTRUCTIONS, waits)
+        // Each step of a window that narrows leaves out more planes at both ends.
+        let growth = if !geometry.moves && geometry.narrows(self.sweep) { self.sweep.growth[Z] } else { [0; 2] };
+        let sound = planes - (growth[0] + growth[1]) as f64 * (steps + 1.0) / 2.0;
+        (sound * steps * each + planes * moved * MOVING_INSTRUCTIONS + TILE_START_INSTRUCTIONS, waits)
     }
 
     /// The time of one kernel over all tiles.

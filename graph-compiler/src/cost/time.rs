@@ -6,7 +6,9 @@ use super::size::{Size, bytes, bytes_of, instructions};
 use crate::Abilities;
 use crate::abi::WARP;
 use crate::graph::{Call, Work};
-use crate::plan::{DraftStep, Pass, PlanNode, Program, Scope, Slots, Stage, StageKind, Step, Task, passes, stand_ins};
+use crate::plan::{
+    DraftStep, Pass, PlanNode, Program, Scope, Slots, Stage, StageKind, Step, Task, TiledPass, passes, stand_ins,
+};
 use crate::term::{Form, Slot};
 
 /// Whether calls without a team should join a pass that has one, in which they keep whole teams busy.
@@ -220,6 +222,23 @@ pub fn is_one_wave(node: &PlanNode, abilities: Abilities) -> bool {
     matches!(&node.task, Task::Kernel(program) if program.scope != Scope::Grid
         && program.shaped().is_none()
         && program.blocks * program.threads <= u64::from(abilities.processors) * abilities.processor_threads())
+}
+
+/// Whether a kernel could lose more by overlapping another than it would gain. Its blocks would go wherever there is room
+/// at the time, and some processors could get several of them while others have none.
+///
+/// That cannot happen if they fill the GPU, and does not hold up warps that wait for their rows, since all processors share
+/// the memory. Teams that are blocks lose less by it than they gain.
+pub fn depends_on_placement(program: &Program, slots: &Slots, abilities: Abilities) -> bool {
+    let processors = u64::from(abilities.processors);
+    let excess = |pass: &TiledPass| match (Demand::of(pass, slots), pass.team()) {
+        _ if pass.is_in_every_block() => 0.0,
+        (demand, 1) => demand.alone() / UNEVEN_TIME,
+        (demand, WARP) if pass.tile().is_none() && !demand.waits_for_memory() => demand.alone() / UNEVEN_WARP_TIME,
+        _ => 0.0,
+    };
+    (2..processors * abilities.processor_threads() / program.threads).contains(&program.blocks)
+        && passes(&program.steps).into_iter().map(excess).sum::<f64>() > program.blocks.min(processors) as f64
 }
 
 /// Whether the memcpy or memset `task` should do `call`. Nothing can overlap a memset, and in a conditional node's body it

@@ -20,6 +20,8 @@ const MOST_VARIANTS: usize = 16;
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum VariantForm {
     Branching,
+    /// With its branches, and with several iterations of its short loops at a time.
+    Batched,
     /// If-converted.
     Predicated,
     /// If-converted, and records its route.
@@ -98,6 +100,8 @@ pub struct KernelBody {
     pub can_panic: bool,
     pub has_loop: bool,
     pub loops: Vec<CountedLoop>,
+    /// Whether [`VariantForm::Batched`] changes any of its loops.
+    pub has_batches: bool,
     /// Whether it divides integers, which a constant divisor makes several times faster.
     pub divides: bool,
     /// Whether it always ends and writes only its ports, so that running it on bad data does no harm.
@@ -122,6 +126,7 @@ impl KernelBody {
             can_panic: has(|it| matches!(it.opcode(), Opcode::Call | Opcode::Panic | Opcode::Trap)),
             has_loop: flow.as_ref().is_none_or(Flow::has_loop),
             loops: flow.iter().filter(|it| it.has_loop()).flat_map(|it| loops::counted(it, &pointers)).collect(),
+            has_batches: flow.as_ref().is_some_and(|it| it.has_loop() && rewrite::has_batches(it)),
             divides: has(|it| {
                 matches!(it.opcode(), Opcode::Div | Opcode::Rem) && !it.operation.types().any(Type::is_float)
             }),
@@ -157,9 +162,8 @@ impl KernelBody {
     fn rewrite(&self, Variant { form, known, memory: places, alignments }: &Variant) -> Rewritten {
         let predicated = || self.predicated.as_ref().expect("the plan predicates only bodies that allow it");
         let routed = match form {
-            VariantForm::Branching | VariantForm::Predicated | VariantForm::Early(_) | VariantForm::Preloaded(_) => {
-                None
-            }
+            VariantForm::Branching | VariantForm::Batched | VariantForm::Predicated => None,
+            VariantForm::Early(_) | VariantForm::Preloaded(_) => None,
             VariantForm::Learning => Some(predicated().learning_route()),
             VariantForm::Following => Some(predicated().following_route()),
         };
@@ -191,6 +195,9 @@ impl KernelBody {
         }
         if !known.is_empty() {
             code = rewrite::narrow(&code, known);
+        }
+        if *form == VariantForm::Batched {
+            code = rewrite::batch_loops(&code);
         }
         if self.can_panic {
             code = rewrite::branch_to_cold_paths(&code);

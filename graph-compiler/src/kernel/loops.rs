@@ -11,6 +11,8 @@ pub struct CountedLoop {
     pub length: usize,
     /// It ends at the first of these. One can be a check of bounds, which is far off.
     pub limits: Vec<Limit>,
+    /// For each of its loads whose address does not depend on memory, the ports that it does depend on.
+    pub addresses: Vec<Vec<Port>>,
 }
 
 /// A port that a condition of a loop is computed from.
@@ -46,7 +48,12 @@ pub(super) fn counted(flow: &Flow, pointers: &Pointers) -> Vec<CountedLoop> {
             Some(ports.into_iter().map(move |port| Limit { port, loaded: loaded(port), step }))
         };
         let limits = Vec::from_iter(blocks.iter().filter_map(condition).filter_map(limits).flatten());
-        (!limits.is_empty()).then(|| CountedLoop { length: instructions().count() + blocks.len(), limits })
+        let address = |load: &Instruction| Some(sources(load.address()?.0.register()?, &writers)?.0);
+        (!limits.is_empty()).then(|| CountedLoop {
+            length: instructions().count() + blocks.len(),
+            limits,
+            addresses: instructions().filter(|it| it.opcode() == Opcode::Ld).filter_map(address).collect(),
+        })
     };
     loops.into_iter().filter_map(describe).collect()
 }

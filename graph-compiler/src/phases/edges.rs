@@ -5,15 +5,15 @@
 //! ```
 
 use crate::Abilities;
-use crate::cost::is_one_wave;
-use crate::plan::{PlanNode, Program, Step, Task, any, passes};
+use crate::cost::{depends_on_placement, is_one_wave};
+use crate::plan::{PlanNode, Program, Slots, Step, Task, any, passes};
 
 /// Removes repeated and implied edges. Unless the plan `fuses`, a named node keeps its implied ones, which the source may have
 /// drawn; if it does, edges become programmatic where they gain from that.
 ///
 /// Conditional nodes, and the kernels that set conditions, run one at a time. Calls of the driver's setter must not
 /// overlap, and driver 580 can deadlock on conditional nodes side by side once it has more branches than work queues.
-pub(super) fn finish(block: &mut [PlanNode], abilities: Abilities, fuses: bool) {
+pub(super) fn finish(block: &mut [PlanNode], slots: &Slots, abilities: Abilities, fuses: bool) {
     let mut predecessors: Vec<_> = block.iter_mut().map(|node| std::mem::take(&mut node.after)).collect();
     let deciding: Vec<_> = (0..block.len()).filter(|&at| decides(&block[at])).collect();
     deciding.windows(2).for_each(|pair| predecessors[pair[1]].push(pair[0]));
@@ -34,6 +34,7 @@ pub(super) fn finish(block: &mut [PlanNode], abilities: Abilities, fuses: bool) 
             && is_one_wave(&block[at], abilities)
             && let Ok([PlanNode { task: Task::Kernel(producer), .. }, PlanNode { task: Task::Kernel(consumer), .. }]) =
                 block.get_disjoint_mut([earlier, at])
+            && !depends_on_placement(consumer, slots, abilities)
         {
             producer.releases_early = true;
             producer.waits_to_release =
@@ -42,7 +43,7 @@ pub(super) fn finish(block: &mut [PlanNode], abilities: Abilities, fuses: bool) 
         }
         block[at].after = after;
         if let Task::Conditional { bodies, .. } = &mut block[at].task {
-            bodies.iter_mut().for_each(|body| finish(body, abilities, fuses));
+            bodies.iter_mut().for_each(|body| finish(body, slots, abilities, fuses));
         }
     }
 }

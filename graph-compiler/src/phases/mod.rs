@@ -173,7 +173,7 @@ fn attempt(graph: &Graph, setting: &Setting, after: Observer) -> Attempt {
     plan.arena = arena::place(&mut plan.root, &mut plan.slots);
     after("arena", Snapshot::Plan(&plan));
     // All edges are there, and each kernel's size says whether it can overlap another.
-    edges::finish(&mut plan.root, abilities, fuses);
+    edges::finish(&mut plan.root, &plan.slots, abilities, fuses);
     after("edges", Snapshot::Plan(&plan));
     // What can be fetched early follows from the overlaps, and the room for it from the rest of the kernel's layout.
     if fuses {

@@ -145,6 +145,7 @@ impl Planner<'_> {
     /// What the kernel's first call should start to load into registers: its rows, or with none, a large batch from its slices.
     ///
     /// Short rows go to shared memory instead, if that has `room`: a block then has all of them, and its threads stay light.
+    /// Those of warps do not, if they are past the cache and fit the registers whole.
     fn preloaded(&self, program: &Program, all: &[(Wanted, bool)], written: &HashSet<Slot>, room: u64) -> Vec<Fetch> {
         let Some(pass) = program.first_pass().filter(|_| program.starts_early) else { return Vec::new() };
         let (call, most) = (&pass.calls[0], cost::preloading_room(program, self.abilities));
@@ -156,12 +157,15 @@ impl Planner<'_> {
         let rows = read_as(|it| it.is_streamed());
         let copies: u64 = rows.iter().map(|it| it.bytes(self.slots)).sum();
         let most_copied = room.min(cost::STAGED_ROW_BYTES / program.blocks.div_ceil(self.abilities.processors.into()));
+        // A block's copy from memory comes in one burst, which holds up the loads of the kernel that is running.
+        let early = |views: &[&Wanted]| call.early_bytes(|it| views.iter().any(|own| own.view == it.view), most);
+        let fits_warps = program.evicts_rows && pass.has_warp_rows() && early(&rows) * program.threads >= copies;
         let (chosen, least) = match rows.is_empty() {
             true => (read_as(|it| it.is_shared()), cost::BATCH_BYTES),
-            false if copies <= most_copied && rows.iter().all(|it| it.can_stage) => return Vec::new(),
+            false if !fits_warps && copies <= most_copied && rows.iter().all(|it| it.can_stage) => return Vec::new(),
             false => (rows, 1),
         };
-        if chosen.is_empty() || call.early_bytes(|it| chosen.iter().any(|own| own.view == it.view), most) < least {
+        if chosen.is_empty() || early(&chosen) < least {
             return Vec::new();
         }
         chosen.into_iter().map(|it| it.clone().by(Method::Registers(most), self.slots)).collect()
@@ -185,10 +189,16 @@ impl Planner<'_> {
             && writes(assign.slot) == 1
     }
 
-    /// What a kernel of passes with teams or rows reads, and whether several threads of a block will read each value.
+    /// What a kernel of passes with teams, rows or loops over a slice reads, and whether several threads of a block will read each value.
     fn wanted(&self, program: &Program) -> Vec<(Wanted, bool)> {
         let passes = passes(&program.steps);
-        let gains = passes.iter().any(|pass| pass.team() > 1 || pass.streams_rows() || pass.is_in_every_block());
+        let loops_over = |pass: &Pass, view: &View| cost::loops_over(pass, view, program.threads, self.slots);
+        let gains = passes.iter().any(|pass| {
+            pass.team() > 1
+                || pass.streams_rows()
+                || pass.is_in_every_block()
+                || pass.data().any(|it| loops_over(pass, &it.view))
+        });
         if !gains
             || program.scope == Scope::Cluster
             || !self.abilities.has_async_copies()
@@ -205,7 +215,8 @@ impl Planner<'_> {
                     true => pass.outputs().into_iter().any(|output| self.keeps_by_threads(pass, output)),
                     false => wanted.each_block.is_none() && pass.streams_rows(),
                 };
-                let (known, _) = all.entry(&reference.view).or_insert((wanted.clone(), is_reused));
+                let (known, was_reused) = all.entry(&reference.view).or_insert((wanted.clone(), is_reused));
+                *was_reused |= loops_over(pass, &reference.view);
                 if known.each_block != wanted.each_block {
                     *known =
                         Wanted { each_block: None, can_stage: Fetch::can_stage(&wanted.view, self.slots), ..wanted };

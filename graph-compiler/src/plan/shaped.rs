@@ -11,7 +11,7 @@ use super::{Part, Pass};
 use crate::Site;
 use crate::abi::WARP;
 use crate::kernel::Update;
-use crate::kernel::{Extreme, KernelInfo, Reducer};
+use crate::kernel::{Early, Extreme, KernelInfo, Reducer};
 use crate::term::Slot;
 
 /// A pass with the owner of each element, and with how its bodies are written. It dereferences to the [`Pass`].
@@ -22,6 +22,10 @@ pub struct TiledPass {
     pub tiling: Tiling,
     /// Set if its bodies are if-converted: for each call, whether the loop around it remembers its route.
     pub routes: Option<Vec<bool>>,
+    /// The positions of the calls whose loops take several iterations at a time.
+    pub batched: Vec<usize>,
+    /// Set if the first loads of its first call are made a round ahead.
+    pub ahead: Option<Early>,
     pub tallies: Vec<Tally>,
     /// In the order of its operands.
     pub reductions: Vec<Reduction>,
@@ -123,7 +127,15 @@ impl Tiling {
 
 impl TiledPass {
     pub fn new(pass: Pass, tiling: Tiling) -> Self {
-        Self { pass, tiling, routes: None, tallies: Vec::new(), reductions: Vec::new() }
+        Self {
+            pass,
+            tiling,
+            routes: None,
+            batched: Vec::new(),
+            ahead: None,
+            tallies: Vec::new(),
+            reductions: Vec::new(),
+        }
     }
 
     /// The tally in this operand of this call, if it is one.

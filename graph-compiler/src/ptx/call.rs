@@ -12,7 +12,7 @@ use smallvec::smallvec;
 use super::arguments::Argument;
 use super::cells::{self, Bound, Gathered};
 use super::code::{Code, Value};
-use super::context::Context;
+use super::context::{Context, Preloaded};
 use super::inline::{Invocation, Passed, Route, Teamwork, Unchecked};
 use super::place::{Place, aligned};
 use super::term::Evaluator;
@@ -20,7 +20,7 @@ use super::tile;
 use crate::abi::{AROUND, RANK, WARP};
 use crate::graph::{Call, Operand, Passing, Reference, SMALL, Supplied, Usage, View, Work};
 use crate::hash::IndexMap;
-use crate::kernel::{KernelBody, PRELOADED, VariantForm};
+use crate::kernel::{Early, KernelBody, PRELOADED, VariantForm};
 use crate::plan::{Fetch, Part, Pass, TiledPass};
 use crate::term::{self, Term};
 
@@ -58,7 +58,7 @@ pub(super) struct Stream {
 
 /// The calls of a pass, ready to take elements.
 pub(super) struct Calls<'a> {
-    pass: &'a Pass,
+    pass: &'a TiledPass,
     calls: Vec<(Option<Arc<KernelBody>>, Vec<Evaluated>)>,
     pub streams: IndexMap<&'a View, Stream>,
     pub cells: cells::Streams<'a>,
@@ -82,6 +82,8 @@ pub(super) struct Element<'e> {
     pub lanes: &'e [Value],
     /// What it has of each stream of cells.
     pub cells: &'e [Gathered],
+    /// What has been loaded ahead for its first call.
+    pub preloaded: Option<Preloaded>,
 }
 
 fn small(most: u64) -> Option<Interval> {
@@ -224,13 +226,26 @@ impl<'a> Calls<'a> {
         None
     }
 
+    /// Makes the `early` loads of the first call for an element, where that is `present`.
+    pub fn preload(&self, cx: &mut Context, element: &Element, early: Early, present: Option<Guard>) -> Preloaded {
+        let (code, form) = (&mut cx.code, VariantForm::Early(early));
+        let index = code.resize(element.index, 64);
+        let mut invocation = self.invocation(code, 0, element, index).expect("a call that preloads has a body");
+        let words = invocation.add_ports(code, form);
+        let done = present.map(|present| code.skip_if(!present));
+        cx.inliner.run_as(code, &invocation, form, None);
+        done.inspect(|&done| code.mark(done));
+        Preloaded { early, words }
+    }
+
     /// Takes an element through every call.
     pub fn run(&self, cx: &mut Context, element: &Element) {
         if let Some(operands) = &self.tile {
             return tile::write(cx, operands, element.index, element.lanes);
         }
         let Context { code, inliner, watch, preloaded, program, .. } = cx;
-        let is_first = program.first_pass().is_some_and(|it| std::ptr::eq(&it.pass, self.pass));
+        let is_first = program.first_pass().is_some_and(|it| std::ptr::eq(it, self.pass));
+        let preloaded = element.preloaded.clone().or(preloaded.clone().filter(|_| is_first));
         let index = code.resize(element.index, 64);
         for (at, call) in self.pass.calls.iter().enumerate() {
             let skipped = self.skip_other_colour(code, at, element);
@@ -244,7 +259,8 @@ impl<'a> Calls<'a> {
             }
             let follows = (call.team() < self.pass.team()).then(|| code.test(self.rank, Ne, 0));
             let done = follows.map(|follows| code.skip_if(follows));
-            let form = preloaded.clone().filter(|_| is_first && at == 0).map_or(VariantForm::Branching, |it| {
+            let usual = if self.pass.batched.contains(&at) { VariantForm::Batched } else { VariantForm::Branching };
+            let form = preloaded.clone().filter(|_| at == 0).map_or(usual, |it| {
                 invocation.parameters.insert(PRELOADED, it.words.into());
                 VariantForm::Preloaded(it.early)
             });

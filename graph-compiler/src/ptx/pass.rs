@@ -33,7 +33,7 @@ fn write_for_block(cx: &mut Context, barriers: &Barriers, pass: &TiledPass) {
         let values = calls.streams.keys().map(|view| cx.storage.uniform(&mut cx.code, view.slot)).collect();
         let index = cx.code.copy(Type::B32, 0);
         let cells = calls.gather(&mut cx.code, index, None);
-        return calls.run(cx, &Element { index, last: 0, values, lanes: &[], cells: &cells });
+        return calls.run(cx, &Element { index, last: 0, values, lanes: &[], cells: &cells, preloaded: None });
     }
     let step = cx.program.stride(pass) * tiling.depth;
     let extent = Evaluator::new(cx, Some(pass.site())).length(&pass.extent().len, pass.threads() + step);
@@ -115,5 +115,8 @@ pub(super) fn write_shaped(cx: &mut Context, pass: &TiledPass) {
     let specials = [TidX, TidY, TidZ, CtaidX, CtaidY, CtaidZ, NtidX, NtidY, NtidZ, NctaidX, NctaidY, NctaidZ];
     let coordinates: Value = specials.into_iter().map(|special| cx.code.compute(op!(cvt.u64.u32), special)).collect();
     calls.extras.insert(COORDINATES, coordinates.into());
-    calls.run(cx, &Element { index: cx.code.thread, last: 0, values: Vec::new(), lanes: &[], cells: &[] });
+    calls.run(
+        cx,
+        &Element { index: cx.code.thread, last: 0, values: Vec::new(), lanes: &[], cells: &[], preloaded: None },
+    );
 }

@@ -1,12 +1,11 @@
 //! Code for [preloading](crate::plan::Method::Registers): the first loads of a pass's first element, before the kernel waits.
 
-use ptx_ir::Comparison::Ge;
-use ptx_ir::{Type, op};
+use ptx_ir::Comparison::Lt;
+use ptx_ir::op;
 
 use super::call::{Calls, Element};
-use super::context::{Context, Preloaded};
+use super::context::Context;
 use crate::graph::View;
-use crate::kernel::VariantForm;
 use crate::plan::{Pass, TiledPass};
 
 /// Loads up to `most` bytes of the `settled` views in each thread.
@@ -23,14 +22,7 @@ pub(super) fn write(cx: &mut Context, settled: &[&View], most: u64) {
     let position = code.compute(op!(mad.wide.u32), (block, threads, thread));
     let index = code.compute(op!(shr.u64), (position, pass.team().ilog2()));
     let values = calls.streams.keys().map(|view| code.value(slots.size(view.slot))).collect();
-    let element = Element { index, last, values, lanes: &[], cells: &[] };
-    let mut invocation = calls.invocation(code, 0, &element, index).expect("a team's call has a body");
-
-    let words = invocation.add_ports(code, VariantForm::Early(early));
-    let extent = code.copy(Type::B64, pass.extent().capacity);
-    let is_past = code.test(index, Ge, extent);
-    let done = code.skip_if(is_past);
-    cx.inliner.run_as(code, &invocation, VariantForm::Early(early), None);
-    code.mark(done);
-    cx.preloaded = Some(Preloaded { early, words });
+    let element = Element { index, last, values, lanes: &[], cells: &[], preloaded: None };
+    let is_present = code.test(index, Lt, pass.extent().capacity);
+    cx.preloaded = Some(calls.preload(cx, &element, early, Some(is_present.into())));
 }

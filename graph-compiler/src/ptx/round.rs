@@ -6,10 +6,11 @@ use ptx_ir::{Guard, Opcode, Reg, Type, op};
 use super::call::{Calls, Element};
 use super::cells::Gathered;
 use super::code::{Code, Value};
-use super::context::Context;
+use super::context::{Context, Preloaded};
 use super::inline::Route;
 use super::place::Place;
 use crate::abi::{WARP, word};
+use crate::kernel::Early;
 use crate::plan::{Home, TiledPass};
 
 /// A pass, at the point where a thread takes its next `tiling.depth` rounds.
@@ -36,6 +37,8 @@ struct Round {
     cells: Vec<Vec<Gathered>>,
     /// For each, the register of each call's route, if they have any.
     routes: Vec<Vec<Option<Reg>>>,
+    /// For each, what has been loaded ahead, if anything is.
+    preloaded: Vec<Preloaded>,
 }
 
 impl Round {
@@ -52,7 +55,11 @@ impl Rounds<'_> {
             self.learn_routes(cx, &mut rounds, have_routes);
         }
         let mut unchecked = Vec::new();
-        for round in &mut rounds {
+        for number in 0..rounds.len() {
+            for round in rounds.iter_mut().take(number + 2).filter(|it| it.preloaded.is_empty()) {
+                pass.ahead.inspect(|&early| self.preload(cx, round, early));
+            }
+            let round = &mut rounds[number];
             if pass.routes.is_none() {
                 self.run_with_branches(cx, round);
                 continue;
@@ -80,6 +87,14 @@ impl Rounds<'_> {
                     .zip(gathered)
                     .for_each(|(it, own)| it.store(&mut cx.code, own, round.is_present(at)));
             }
+        }
+    }
+
+    fn preload(&self, cx: &mut Context, round: &mut Round, early: Early) {
+        for at in 0..self.lanes.len() {
+            let element = self.element(cx, round, at);
+            let preloaded = self.calls.preload(cx, &element, early, round.is_present(at));
+            round.preloaded.push(preloaded);
         }
     }
 
@@ -112,6 +127,7 @@ impl Rounds<'_> {
             values: round.values.iter().map(|it| it[at].clone()).collect(),
             lanes: &self.lanes[at],
             cells: &round.cells[at],
+            preloaded: round.preloaded.get(at).cloned(),
         }
     }
 
@@ -150,7 +166,8 @@ impl Rounds<'_> {
             _ if width == 1 || divides(width) => vec![is_present(0)],
             _ => (0..width).map(is_present).collect(),
         };
-        let mut round = Round { skip, present, values: Vec::new(), cells: Vec::new(), routes: Vec::new() };
+        let mut round =
+            Round { skip, present, values: Vec::new(), cells: Vec::new(), routes: Vec::new(), preloaded: Vec::new() };
         for (view, stream) in &self.calls.streams {
             let size = storage.slots.size(view.slot);
             let values = match storage.slots.home(view.slot) {

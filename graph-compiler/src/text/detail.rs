@@ -87,12 +87,14 @@ impl Detail for TiledPass {
             (first_block > 0, format!("from block {first_block}")),
             (self.team() > 1, format!("teams of {}", self.team())),
             (self.routes.is_some(), "predicated".to_owned()),
+            (self.ahead.is_some(), "loads a round ahead".to_owned()),
         ]));
         let calls = self.pass.details(names).into_iter().enumerate().map(|(at, call)| {
             let route = self.routes.iter().filter(|routes| routes[at]).map(|_| "route hoisted".to_owned());
+            let batched = self.batched.contains(&at).then(|| "loops in batches".to_owned());
             let tallies = self.tallies.iter().filter(|it| it.call == at);
             let tallies = tallies.map(|it| format!("parameter {} in {}", it.parameter, part(names, it.counts)));
-            list([call].into_iter().chain(route).chain(tallies))
+            list([call].into_iter().chain(route).chain(batched).chain(tallies))
         });
         let reductions = self.reductions.iter().map(
             |&Reduction { number, parts, is_double_buffered, is_combined_alone, extreme, .. }| {

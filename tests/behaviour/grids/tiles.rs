@@ -171,7 +171,7 @@ fn the_plan_says_why_a_loop_is_not_tiled() -> Result<()> {
     let [mut u, mut v] = [device.grid::<f32, 2>([512; 2])?, device.grid([512; 2])?];
     let [mut a, mut b, mut c] = [device.grid::<u32, 2>([512; 2])?, device.grid([512; 2])?, device.grid([512; 2])?];
     let ([mut solid, mut other], mut total) =
-        ([device.grid::<u32, 3>([24; 3])?, device.grid([24; 3])?], device.scalar(0.0_f32)?);
+        ([device.grid::<u32, 3>([70; 3])?, device.grid([70; 3])?], device.scalar(0.0_f32)?);
     for (graph, reason) in [
         (
             cuda_graph! { while total < 1.0 { diffuse(0.1, &u.wrapped(), &mut v); swap(&mut u, &mut v); sum(&u, &mut total); } },

@@ -56,3 +56,21 @@ pub fn add_to_own(i: Index, x: &f32, cells: &[Atomic<f32>], old: &mut f32) {
 pub fn large_tile(block: Block, row: Row<f32>, x: &[f32], y: &mut f32, mut tile: Shared<f32, 12288>) {
     *y = tile.write(block, |at| x[at] * row[at]).get(7);
 }
+
+/// Hashes `count` values of `x` that are `step` apart, from the element's own on. The check of each stays in the loop.
+#[kernel]
+pub fn hash_column(i: Index, count: usize, step: usize, x: &[u32], hash: &mut u32) {
+    *hash = (0..count).fold(0, |hash, row| x[row.wrapping_mul(step).wrapping_add(i.get())] ^ hash.rotate_left(5));
+}
+
+/// Hashes its seed with the values of `x` at all of the `positions`, which every element goes through alike.
+#[kernel]
+pub fn hash_picked(positions: &[u32], x: &[u32], hash: &mut u32) {
+    *hash = positions.iter().fold(*hash, |hash, &at| x[at as usize] ^ hash.rotate_left(5));
+}
+
+/// Copies the value of `x` at the element's position to the same one of `y`. Its store keeps it from being if-converted.
+#[kernel]
+pub fn copy_picked(position: &u32, x: &[u32], y: &[Atomic<u32>]) {
+    y[*position as usize].store(x[*position as usize]);
+}

@@ -5,6 +5,7 @@ mod census;
 mod distribute;
 mod hold;
 pub(super) mod layout;
+mod overlap;
 mod postpone;
 mod predicate;
 pub(super) mod reductions;
@@ -111,5 +112,8 @@ pub(super) fn program(
     // Tallies take only the room that is left.
     tally::choose(&mut program, slots);
     after("tally", Snapshot::Program(&program, slots));
+    // Passes that are predicated, or that have tallies, have no use for loads ahead.
+    overlap::loads(&mut program, slots);
+    after("overlap", Snapshot::Program(&program, slots));
     program
 }

@@ -23,6 +23,8 @@ const SHAPES: &[(&str, Test)] = &[
     ("held registers", |plan, _| plan.lines().any(|line| line.contains("move(") && line.contains("@registers"))),
     ("a length that comes at run time", |plan, _| plan.contains("over up to")),
     ("tiles", |plan, _| plan.contains("tiles of")),
+    ("loops in batches", |plan, _| plan.contains("loops in batches")),
+    ("loads ahead", |plan, _| plan.contains("loads a round ahead")),
     // The explanation does not show these.
     ("tallies", |plan, ptx| !plan.contains("@shared") && ptx().contains("atom.shared")),
 ];

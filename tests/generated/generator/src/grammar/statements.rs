@@ -62,6 +62,10 @@ pub(crate) const SLICE_LOOPS: Table = &[
      `a` = rest.get(`usize` % 3..).unwrap_or(&[]);\n}",
     "let mut `a` = `short`.len();\nwhile `a` > 0 {\n`a` /= 2;`+a usize`\nh = mix(h, `short`[`a`]`.field`);\n`block`}",
     "let (`a`, `b`) = `short`.split_at(`short`.len() / 2);\nfor &e in `b`.iter().chain(`a`) { h = mix(h, e`.field`); }",
+    // Their checks never fail, and stay in the loop.
+    "for `a` in 0..(`s`.len() / `w`).min(`usize` % 40) { h = mix(h, `s`[`a` * `w`]`.field`); }",
+    "for &e in `s`.iter().take(`usize` % 40) {\n\
+     h = mix(h, `twin`[(e`.field` as u8 as usize).wrapping_mul(`twin`.len()) >> 8]`.field`);\n}",
 ];
 
 pub(crate) const ARRAYS: Table = &[
@@ -134,6 +138,8 @@ pub(crate) const HAZARDS: Table = &[
     "h = mix(h, `covering`[`i`.wrapping_sub(`size` % 2)]`.field`);",
     "h = mix(h, `s`[`size`]`.field`);",
     "h = mix(h, `s`[`usize` % (`s`.len() + 1)]`.field`);",
+    "for `a` in 0..`usize` % 40 { h = mix(h, `s`[`a`.wrapping_mul(`w`)]`.field`); }",
+    "for &e in `s`.iter().take(`usize` % 40) { h = mix(h, `twin`[e`.field` as u8 as usize / 4]`.field`); }",
     "h = mix(h, `s`[`size` % 8..`size` % 64].len());",
     "h = mix(h, `s`.split_at(`size`).1.len());",
     "h = mix(h, [`T`, `T`, `T`][`usize` % 4]);",

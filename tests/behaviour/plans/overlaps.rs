@@ -1,0 +1,106 @@
+//! Loads that are made before their turn, and kernels that are not started before theirs.
+
+use cuda_graph::kernels::gather;
+use cuda_graph::prelude::*;
+use cuda_graph::{Abilities, Result};
+use test_kernels::{copy_picked, hash_column, hash_picked};
+
+use crate::setup::{assert_mentions, each, message};
+
+fn scrambled(len: usize) -> Vec<u32> {
+    (0..len as u32).map(|at| at.wrapping_mul(0x9e37_79b9)).collect()
+}
+
+fn hash(seed: u32, values: impl Iterator<Item = u32>) -> u32 {
+    values.fold(seed, |hash, value| value ^ hash.rotate_left(5))
+}
+
+fn plan(graph: &Graph) -> String {
+    graph.explain(Abilities::H100, Schedule::Optimized)
+}
+
+#[test]
+fn a_loop_in_batches_makes_each_iteration_once() {
+    const WIDTH: usize = 40;
+    each(|it| {
+        let (values, rows) = (scrambled(26 * WIDTH), Param::new(0_usize));
+        let (x, mut hashes) = (it.device.upload(&values)?, it.device.zeros::<u32>(WIDTH)?);
+        let graph = cuda_graph! { hash_column(rows, WIDTH, &x, &mut hashes); }?;
+        assert_mentions(&plan(&graph), &["loops in batches"]);
+        let mut executable = it.instantiate(&graph)?;
+        for count in [0, 1, 7, 8, 9, 15, 16, 17, 26] {
+            executable.set(&rows, count)?;
+            executable.launch()?.wait()?;
+            let column = |first: usize| hash(0, values[first..].iter().copied().step_by(WIDTH).take(count));
+            assert_eq!(hashes.to_vec()?, Vec::from_iter((0..WIDTH).map(column)), "{count} rows");
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn a_loop_in_batches_panics_where_it_would_have() {
+    each(|it| {
+        for len in [0, 3, 8, 11, 15] {
+            let (x, mut result) = (it.device.zeros::<u32>(len)?, it.device.zeros::<u32>(1)?);
+            assert_mentions(&message(it.run(&cuda_graph! { hash_column(16, 1, &x, &mut result); }?)), &["panicked at"]);
+        }
+        // A load that came before the check of its position would be far outside any allocation.
+        for bad in [0, 5, 8, 15, 17] {
+            let positions =
+                it.device.upload(&Vec::from_iter((0..18).map(|at| if at == bad { u32::MAX } else { at })))?;
+            let (x, mut result) = (it.device.zeros::<u32>(18)?, it.device.zeros::<u32>(1)?);
+            assert_mentions(
+                &message(it.run(&cuda_graph! { hash_picked(&positions, &x, &mut result); }?)),
+                &["panicked at"],
+            );
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn a_slice_that_all_threads_loop_over_is_copied_to_shared_memory() {
+    each(|it| {
+        let (values, picks, seeds) =
+            (scrambled(97), Vec::from_iter(scrambled(44).iter().map(|it| it % 97)), scrambled(700));
+        let (x, positions, mut hashes) =
+            (it.device.upload(&values)?, it.device.upload(&picks)?, it.device.upload(&seeds)?);
+        let graph = cuda_graph! { hash_picked(&positions, &x, &mut hashes); }?;
+        assert_mentions(&plan(&graph), &["fetch positions@shared\n", "loops in batches"]);
+        it.run(&graph)?;
+        let wanted = seeds.iter().map(|&seed| hash(seed, picks.iter().map(|&at| values[at as usize])));
+        assert_eq!(hashes.to_vec()?, Vec::from_iter(wanted));
+        Ok(())
+    });
+}
+
+#[test]
+fn each_element_gets_what_was_loaded_ahead_for_it() {
+    each(|it| {
+        let (abilities, times) = (it.device.abilities(), Param::new(2));
+        let len = (2048 << abilities.processors.ilog2()) + 99;
+        let (values, positions) = (scrambled(len), it.device.upload(&Vec::from_iter((0..len as u32).rev()))?);
+        let (x, mut y) = (it.device.upload(&values)?, it.device.zeros::<u32>(len)?);
+        let mut copies =
+            |known: usize| cuda_graph! { repeat _i in 0..times { copy_picked(&positions, &x[..known], &mut y); } };
+        let (whole, short) = (copies(len)?, copies(len - 1)?);
+        assert_mentions(&whole.explain(abilities, Schedule::Optimized), &["loads a round ahead"]);
+        it.run(&whole)?;
+        assert!(y.to_vec()? == values);
+        assert_mentions(&message(it.run(&short)), &["panicked at"]);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_long_kernel_that_could_crowd_a_few_processors_overlaps_no_other() -> Result<()> {
+    let device = Device::cpu();
+    let overlaps = |len, rows: usize| -> Result<_> {
+        let (mut x, mut hashes) = (device.zeros::<u32>(len)?, device.zeros::<u32>(len)?);
+        let graph = cuda_graph! { gather(&hashes, &hashes, &mut x); hash_column(rows, 0, &x, &mut hashes); }?;
+        Ok(plan(&graph).contains("overlapping"))
+    };
+    assert_eq!([overlaps(100_000, 2)?, overlaps(100_000, 2000)?], [true, false]);
+    Ok(())
+}
