@@ -27,7 +27,7 @@ fn is_close(found: &[f64], wanted: &[f64]) -> bool {
 
 #[test]
 fn dense_products_agree_with_plain_loops() {
-    let shapes = prop_oneof![(0..4_usize, 1..2100_usize), (0..9000_usize, 1..3_usize), (0..200_usize, 1..40_usize)];
+    let shapes = prop_oneof![(0..4_usize, 1..4200_usize), (0..9000_usize, 1..3_usize), (0..200_usize, 1..40_usize)];
     for_all(shapes, |device, (height, width)| {
         let (matrix, along, across) = (integers(height * width, 1), integers(width, 2), integers(height, 3));
         let (a, x, z) = (device.upload(&matrix)?, device.upload(&along)?, device.upload(&across)?);
