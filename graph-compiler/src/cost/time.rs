@@ -74,6 +74,14 @@ pub fn loads_in_batches(pass: &Pass) -> bool {
         && pass.calls[0].early_bytes(|it| it.footprint.is_streamed(), u64::MAX) >= BATCH_BYTES
 }
 
+/// Whether the warps of `pass` go through their rows in a loop with so little in flight that memory is mostly idle.
+pub fn starves(pass: &Pass) -> bool {
+    let call = &pass.calls[0];
+    pass.has_warp_rows()
+        && call.body().is_some_and(|body| body.has_loop)
+        && call.early_bytes(|it| it.footprint.is_streamed(), u64::MAX) < BATCH_BYTES
+}
+
 /// The bytes that each thread of `program` can hold in its registers while it waits.
 pub fn preloading_room(program: &Program, abilities: Abilities) -> u64 {
     let threads = program.blocks.div_ceil(abilities.processors.into()).max(program.resident_blocks) * program.threads;

@@ -8,6 +8,8 @@
 //! any time. Short ones are copied to shared memory. For long ones, the body's own first loads run before the wait, and
 //! stay in registers. A kernel starts as soon as a processor has room for it, which is when those before it stop loading,
 //! so these loads fill the time in which memory would idle. None of this changes a value, so the CPU device skips it.
+//!
+//! A body that walks its row with few loads in flight gains from a copy or a hint even if nothing runs before it.
 
 use super::kernel::layout;
 use crate::abi::ALIGNMENT;
@@ -86,7 +88,8 @@ impl Planner<'_> {
         // The outputs have no choice, and bulk copies need their counter.
         let outputs: u64 = all.iter().map(|it| &it.0).filter(|it| is_output(it)).map(room_for).sum();
         let mut room = cost::staging_room(program, self.abilities).saturating_sub(outputs + ALIGNMENT);
-        let preloaded = self.preloaded(program, &all, &written, room);
+        let is_starved = self.is_cold && program.first_pass().is_some_and(|pass| cost::starves(pass));
+        let preloaded = if is_starved { Vec::new() } else { self.preloaded(program, &all, &written, room) };
         for (mut wanted, is_reused) in all {
             // The cache may still be asked for the rest of a slice.
             if preloaded.iter().any(|it| it.view == wanted.view) {
@@ -96,7 +99,10 @@ impl Planner<'_> {
                 wanted.can_stage = false;
             }
             let (slot, bytes) = (wanted.view.slot, room_for(&wanted));
-            let is_early = program.starts_early && !self.unsettled.contains(&slot);
+            let is_early = match program.starts_early {
+                true => !self.unsettled.contains(&slot),
+                false => is_starved && wanted.each_block.is_some(),
+            };
             let is_reused = is_reused && program.blocks > 1 && bytes <= cost::LARGEST_REUSED_COPY;
             let pays = wanted.can_stage && (is_early || is_reused) && bytes <= room;
             let method = match program.repeated().filter(|_| is_output(&wanted)) {
@@ -111,7 +117,7 @@ impl Planner<'_> {
                         Method::Threads
                     }
                 }
-                None if program.starts_early
+                None if (program.starts_early || is_early)
                     && self.is_worth_a_hint(&wanted)
                     && self.stays_in_cache(&wanted, program) =>
                 {

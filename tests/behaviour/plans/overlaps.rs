@@ -3,7 +3,7 @@
 use cuda_graph::kernels::gather;
 use cuda_graph::prelude::*;
 use cuda_graph::{Abilities, Result};
-use test_kernels::{copy_picked, hash_column, hash_picked};
+use test_kernels::{copy_picked, hash_column, hash_picked, hash_row};
 
 use crate::setup::{assert_mentions, each, message};
 
@@ -89,6 +89,30 @@ fn each_element_gets_what_was_loaded_ahead_for_it() {
         it.run(&whole)?;
         assert!(y.to_vec()? == values);
         assert_mentions(&message(it.run(&short)), &["panicked at"]);
+        Ok(())
+    });
+}
+
+#[test]
+fn rows_that_come_from_memory_a_few_values_at_a_time_are_copied_first() {
+    const WIDTH: usize = 32 * 90;
+    each(|it| {
+        let (values, mut hashes) = (scrambled(5 * WIDTH), it.device.zeros::<u32>(5)?);
+        let x = it.device.upload(&values)?;
+        let graph = cuda_graph! { hash_row(&x.rows(WIDTH), &mut hashes); }?;
+        let mut abilities = it.device.abilities();
+        abilities.cache = 1 << 10;
+        let small = it.device.limited_to(abilities);
+        assert_eq!(
+            graph.explain(abilities, Schedule::Optimized).contains("fetch x@shared"),
+            abilities.compute >= (9, 0)
+        );
+        graph.instantiate_with(&small, it.schedule)?.launch()?.wait()?;
+        let own = |row: &[u32], rank| hash(0, row[rank..].iter().copied().step_by(32)) % 1000;
+        assert_eq!(
+            hashes.to_vec()?,
+            Vec::from_iter(values.chunks(WIDTH).map(|row| (0..32).map(|rank| own(row, rank)).sum::<u32>()))
+        );
         Ok(())
     });
 }

@@ -74,3 +74,10 @@ pub fn hash_picked(positions: &[u32], x: &[u32], hash: &mut u32) {
 pub fn copy_picked(position: &u32, x: &[u32], y: &[Atomic<u32>]) {
     y[*position as usize].store(x[*position as usize]);
 }
+
+/// Each thread hashes its share of a row, one value at a time, and the warp adds up the last digits of those.
+#[kernel]
+pub fn hash_row(warp: Warp, row: Row<u32>, hash: &mut u32) {
+    let own = warp.share(row.len()).fold(0_u32, |hash, at| row[at] ^ hash.rotate_left(5));
+    *hash = warp.sum(own % 1000);
+}
