@@ -195,7 +195,8 @@ impl Planner<'_> {
             && writes(assign.slot) == 1
     }
 
-    /// What a kernel of passes with teams, rows or loops over a slice reads, and whether several threads of a block will read each value.
+    /// What a kernel of passes with teams, rows or loops over a slice reads, and whether several threads of a block will
+    /// read each value.
     fn wanted(&self, program: &Program) -> Vec<(Wanted, bool)> {
         let passes = passes(&program.steps);
         let loops_over = |pass: &Pass, view: &View| cost::loops_over(pass, view, program.threads, self.slots);
