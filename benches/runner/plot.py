@@ -10,6 +10,7 @@ from .suite import SYSTEMS, Failure, Row, by_case, format_size
 
 COLUMNS = 4
 MARKERS = "osD^vP<>Xh*pd"
+COLOURS = [*(f"C{number}" for number in range(10)), "gold", "navy", "lime"]
 
 
 def draw(rows: list[Row], path: Path) -> None:
@@ -31,7 +32,7 @@ def draw(rows: list[Row], path: Path) -> None:
         for system, line in lines.items():
             style = SYSTEMS.index(system) - 1
             (legend[system],) = axes.loglog(
-                list(line), list(line.values()), color=f"C{style}", marker=MARKERS[style], markersize=4
+                list(line), list(line.values()), color=COLOURS[style], marker=MARKERS[style], markersize=4
             )
         sizes = sorted({size for line in lines.values() for size in line})
         axes.set_xticks(sizes, [format_size(size) for size in sizes], fontsize=8)

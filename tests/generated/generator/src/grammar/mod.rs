@@ -55,7 +55,9 @@ pub(crate) fn statements(style: Style, depth: u32) -> Vec<(u32, Table)> {
         _ if depth == 0 => vec![(1, BINDINGS)],
         Style::Stencil | Style::Short => vec![(5, BINDINGS), (2, BRANCHES), (1, EXITS), (1, REFERENCES)],
         Style::Grid => vec![(5, BINDINGS), (2, BRANCHES), (1, EXITS)],
-        Style::Rows => vec![(1, BINDINGS), (1, BRANCHES), (1, LOOPS), (6, SLICE_LOOPS), (1, REFERENCES)],
+        Style::Rows => {
+            vec![(1, BINDINGS), (1, BRANCHES), (1, LOOPS), (6, SLICE_LOOPS), (3, CHECKED_LOOPS), (1, REFERENCES)]
+        }
         Style::Long | Style::Atomics | Style::Histogram | Style::Team => vec![
             (4, BINDINGS),
             (2, BRANCHES),
@@ -63,6 +65,7 @@ pub(crate) fn statements(style: Style, depth: u32) -> Vec<(u32, Table)> {
             (exits, EXITS),
             (3, LOOPS),
             (2, SLICE_LOOPS),
+            (2, CHECKED_LOOPS),
             (2, ARRAYS),
             (2, REFERENCES),
             (2, HELPERS),

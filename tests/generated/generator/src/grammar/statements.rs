@@ -62,9 +62,13 @@ pub(crate) const SLICE_LOOPS: Table = &[
      `a` = rest.get(`usize` % 3..).unwrap_or(&[]);\n}",
     "let mut `a` = `short`.len();\nwhile `a` > 0 {\n`a` /= 2;`+a usize`\nh = mix(h, `short`[`a`]`.field`);\n`block`}",
     "let (`a`, `b`) = `short`.split_at(`short`.len() / 2);\nfor &e in `b`.iter().chain(`a`) { h = mix(h, e`.field`); }",
-    // Their checks never fail, and stay in the loop.
+];
+
+/// Short loops that the arguments count, whose checks never fail but stay in the loop.
+pub(crate) const CHECKED_LOOPS: Table = &[
     "for `a` in 0..(`s`.len() / `w`).min(`usize` % 40) { h = mix(h, `s`[`a` * `w`]`.field`); }",
-    "for &e in `s`.iter().take(`usize` % 40) {\n\
+    "for `a` in 0..`s`.len().min(16 + `i` % 24) { h = mix(h, `s`[`a`.wrapping_mul(`s`.len()) >> 6]`.field`); }",
+    "for &e in `s`.iter().take(8 + `i` % 24) {\n\
      h = mix(h, `twin`[(e`.field` as u8 as usize).wrapping_mul(`twin`.len()) >> 8]`.field`);\n}",
 ];
 
