@@ -248,9 +248,9 @@ pub const TILE_SPARE_SHARED: u64 = 4 << 10;
 /// Bound: the code of one variety of tile. Tuned: that of all varieties up to which its loop is unrolled.
 pub const TILE_INSTRUCTIONS: f64 = 3000.0;
 pub const UNROLLED_TILE_INSTRUCTIONS: f64 = 1200.0;
-/// Tuned: on a grid of more cells than this, a patch can have any number of rows. On smaller ones the estimate is too rough
-/// to choose among so many, and the number is a power of two.
-pub const LARGE_GRID_CELLS: u64 = 1 << 21;
+/// Tuned: on a grid of more cells than this for each processor, a patch can have any number of rows. On smaller ones the
+/// estimate is too rough to choose among so many, and the number is a power of two.
+pub const LARGE_GRID_CELLS: u64 = 16 << 10;
 /// Tuned: a second variety is worth compiling if this part of the tiles can use it.
 pub const LEAST_INTERIOR_SHARE: f64 = 0.4;
 /// Bound: the numbers of steps that are tried; and the most of the one tile of a small grid, of a tile in a loop that is

@@ -98,7 +98,7 @@ pub fn choose(sweep: &Sweep, repetition: Repetition, plain: f64, abilities: Abil
     };
     let steps = std::collections::BTreeSet::from_iter(steps);
     let mut best: Option<Choice> = None;
-    for (patch, moves) in patches(sweep) {
+    for (patch, moves) in patches(sweep, abilities) {
         let demand = Patch::of(sweep, patch);
         for (&steps, &warps) in steps.iter().flat_map(|steps| warps(sweep).iter().map(move |it| (steps, it))) {
             for geometry in demand.geometries(warps, steps, moves, abilities) {
@@ -132,9 +132,9 @@ fn looping(sweep: &Sweep, geometry: &Geometry, abilities: Abilities) -> f64 {
 }
 
 /// The patches that are worth trying, each with whether its window moves.
-fn patches(sweep: &Sweep) -> Vec<([u64; 3], bool)> {
+fn patches(sweep: &Sweep, abilities: Abilities) -> Vec<([u64; 3], bool)> {
     let widest = sweep.fields.iter().map(|it| it.size).max().unwrap_or(1);
-    let is_large = sweep.grid.iter().product::<u64>() > LARGE_GRID_CELLS;
+    let is_large = sweep.grid.iter().product::<u64>() > LARGE_GRID_CELLS * u64::from(abilities.processors);
     let (depths, rows, columns): (&[u64], &[u64], &[u64]) = match sweep.rank {
         1 => (&[1], &[1], &[2, 4, 8, 16, 32]),
         2 => (&[1], if is_large { &[1, 2, 3, 4, 5, 6, 7, 8] } else { &[1, 2, 4, 8] }, &[1, 2, 4, 8]),

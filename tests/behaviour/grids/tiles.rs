@@ -160,6 +160,27 @@ fn a_window_moves_through_a_large_solid_and_a_long_loop_keeps_its_node() -> Resu
 }
 
 #[test]
+fn a_patch_of_a_large_grid_can_have_any_number_of_rows() -> Result<()> {
+    let (word, processors) = (|it: f64| it.to_bits() as u32, gpu(0).abilities().processors as usize);
+    let outcomes = [
+        compare([105, 163 * processors], word, |[u, v], _| {
+            cuda_graph! { repeat t in 0..5_u32 { blend2::<2>(t, &u.clamped(), &mut v); swap(&mut u, &mut v); } }
+        })?,
+        compare([15 * processors, 42, 56], word, |[u, v], _| {
+            cuda_graph! { repeat t in 0..9_u32 { blend3::<1>(t, &u.clamped(), &mut v); swap(&mut u, &mut v); } }
+        })?,
+    ];
+    for (outcome, plan) in outcomes {
+        outcome.unwrap();
+        let patch = Vec::from_iter(plan.split("a thread has [").nth(1).unwrap().split(']').next().unwrap().split(", "));
+        // Which patch is best depends on the GPU.
+        let rows: u32 = patch[patch.len() - 2].parse().unwrap();
+        assert!(!rows.is_power_of_two() || !gpu(0).is_simulated(), "{patch:?}");
+    }
+    Ok(())
+}
+
+#[test]
 fn thousands_of_steps_add_up() -> Result<()> {
     compare([4200], |it| it.to_bits() as u32, |[u, v], _| cuda_graph! { repeat t in 0..2001_u32 { blend1::<2>(t, &u.wrapped(), &mut v); swap(&mut u, &mut v); } })?.0.unwrap();
     Ok(())
