@@ -33,6 +33,12 @@ impl Body {
         self.push(Statement::Label(label));
     }
 
+    /// Marks `label`, and takes back a jump to it that stands right before.
+    pub(crate) fn start_block(&mut self, label: Label) {
+        self.statements.pop_if(|last| *last == Instruction::new(op!(bra), label).into());
+        self.mark(label);
+    }
+
     /// Adds an instruction.
     pub fn emit(&mut self, operation: Operation, operands: impl Operands) {
         self.push(Instruction::new(operation, operands));

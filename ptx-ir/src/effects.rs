@@ -154,7 +154,7 @@ impl Instruction {
     }
 
     /// How many of its first operands are results.
-    fn result_count(&self) -> usize {
+    pub(crate) fn result_count(&self) -> usize {
         let returns = self.opcode() == Opcode::Call && matches!(self.operands.first(), Some(Operand::List(_)));
         usize::from(row(&self.operation).has_result || returns).min(self.operands.len())
     }

@@ -53,12 +53,17 @@ impl Demand {
 
     /// The time that one processor would take, if it had threads enough to hide all latency.
     pub fn alone(self) -> f64 {
-        (self.work * self.threads as f64 / PROCESSOR_INSTRUCTIONS).max(self.bytes / PROCESSOR_BYTES)
+        self.issuing().max(self.bytes / PROCESSOR_BYTES)
+    }
+
+    /// The same for its instructions alone.
+    fn issuing(self) -> f64 {
+        self.work * self.threads as f64 / PROCESSOR_INSTRUCTIONS
     }
 
     /// Whether its bytes hold it up, and not its instructions.
     pub fn waits_for_memory(self) -> bool {
-        self.work * self.threads as f64 / PROCESSOR_INSTRUCTIONS < MEMORY_SLOWDOWN * self.bytes / PROCESSOR_BYTES
+        self.issuing() < MEMORY_SLOWDOWN * self.bytes / PROCESSOR_BYTES
     }
 
     /// The time when the busiest processor has this `share` of the elements, and takes them in this many `rounds`.
@@ -122,13 +127,14 @@ pub(super) fn shaped(pass: &TiledPass, program: &Program, slots: &Slots, abiliti
 /// The instructions that one thread runs for an element. A loop that no argument counts is taken to run once.
 fn work(call: &Call, slots: &Slots) -> f64 {
     let Some(body) = call.body() else { return call.tile.as_deref().map_or(1.0, super::tile::work) };
-    let repeated = counted_loops(call, slots).map(|(it, iterations)| it.length as f64 * (iterations - 1.0));
+    let repeated = counted_loops(call, &body, slots).map(|(it, iterations)| it.length as f64 * (iterations - 1.0));
     body.length as f64 + repeated.fold(0.0, f64::max)
 }
 
 /// Whether the arguments of `call` make a loop of its body go round often enough to fill a batch.
 pub fn fills_batches(call: &Call, slots: &Slots) -> bool {
-    counted_loops(call, slots).any(|it| it.1 >= BATCHED_ITERATIONS) && call.body().is_some_and(|body| body.has_batches)
+    call.body()
+        .is_some_and(|body| body.has_batches && counted_loops(call, &body, slots).any(|it| it.1 >= BATCHED_ITERATIONS))
 }
 
 /// Whether all threads of `pass` go through the same values of `view` in a loop, which is long enough for a block of this
@@ -142,16 +148,16 @@ pub fn loops_over(pass: &Pass, view: &View, threads: u64, slots: &Slots) -> bool
             address.iter().any(|port| port.word == 0 && slice(port).is_some_and(|it| it.view == *view))
                 && address.iter().all(|port| slice(port).is_some() || operand(port).and_then(Operand::value).is_some())
         };
-        counted_loops(call, slots).any(|(it, iterations)| iterations >= least && it.addresses.iter().any(is_common))
+        let is_long = |(it, iterations): (&CountedLoop, f64)| iterations >= least && it.addresses.iter().any(is_common);
+        call.body().is_some_and(|body| counted_loops(call, &body, slots).any(is_long))
     };
-    pass.team() == 1 && pass.calls.iter().any(does)
+    pass.team() == 1 && pass.calls.iter().filter(|call| call.kernel().is_some_and(|it| !it.loops.is_empty())).any(does)
 }
 
-/// Each loop that the arguments count, with its iterations. One that was too long to unroll has lost its ports to constants,
-/// so they are looked for in the kernel as it was written.
-fn counted_loops(call: &Call, slots: &Slots) -> impl Iterator<Item = (&'static CountedLoop, f64)> {
-    let kernel = call.kernel().filter(|it| it.body.has_loop && call.body().is_some_and(|body| body.has_loop));
-    kernel.into_iter().flat_map(|it| &it.body.loops).map(|it| (it, iterations(it, call, slots)))
+/// Each loop that the arguments of `call` count, with its iterations, unless unrolling has left its `body` with none.
+fn counted_loops(call: &Call, body: &KernelBody, slots: &Slots) -> impl Iterator<Item = (&'static CountedLoop, f64)> {
+    let loops = call.kernel().filter(|_| body.has_loop).into_iter().flat_map(|it| &it.loops);
+    loops.map(|it| (it, iterations(it, call, slots)))
 }
 
 /// How many of its instructions reach shared memory.

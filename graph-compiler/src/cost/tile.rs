@@ -227,8 +227,7 @@ impl<'a> Patch<'a> {
             let tiles = geometry.tiles(sweep);
             geometry.blocks = room.min(tiles.div_ceil(processors));
             geometry.has_interior = tiles > processors && self.interior_share(&geometry) > LEAST_INTERIOR_SHARE;
-            let varieties = if geometry.has_interior { 2.0 } else { 1.0 };
-            geometry.unroll = match varieties * self.code(&geometry) <= UNROLLED_TILE_INSTRUCTIONS {
+            geometry.unroll = match geometry.varieties() as f64 * self.code(&geometry) <= UNROLLED_TILE_INSTRUCTIONS {
                 // A plane passes through three sets of registers, and a field trades places with one other.
                 true if moves => 3,
                 true if steps > 1 => 2,
@@ -366,6 +365,6 @@ pub(super) fn work(tile: &Tile) -> f64 {
 
 /// The length of its code.
 pub(super) fn instructions(Tile { sweep, geometry, .. }: &Tile) -> usize {
-    let copies = (2 * geometry.unroll - 1) * (1 + u64::from(geometry.has_interior));
+    let copies = (2 * geometry.unroll - 1) * geometry.varieties();
     (Patch::of(sweep, geometry.patch).code(geometry) * copies as f64 + TILE_START_INSTRUCTIONS) as usize
 }

@@ -69,17 +69,17 @@ pub fn has_long_rows(pass: &Pass, slots: &Slots) -> bool {
 
 /// Whether `pass` takes blocks through rows, of which each thread has so much in flight that few blocks keep memory busy.
 pub fn loads_in_batches(pass: &Pass) -> bool {
-    pass.team() > WARP
-        && pass.streams_rows()
-        && pass.calls[0].early_bytes(|it| it.footprint.is_streamed(), u64::MAX) >= BATCH_BYTES
+    pass.team() > WARP && pass.streams_rows() && has_much_in_flight(&pass.calls[0])
 }
 
 /// Whether the warps of `pass` go through their rows in a loop with so little in flight that memory is mostly idle.
 pub fn starves(pass: &Pass) -> bool {
     let call = &pass.calls[0];
-    pass.has_warp_rows()
-        && call.body().is_some_and(|body| body.has_loop)
-        && call.early_bytes(|it| it.footprint.is_streamed(), u64::MAX) < BATCH_BYTES
+    pass.has_warp_rows() && call.body().is_some_and(|body| body.has_loop) && !has_much_in_flight(call)
+}
+
+fn has_much_in_flight(call: &Call) -> bool {
+    call.early_bytes(|it| it.footprint.is_streamed(), u64::MAX) >= BATCH_BYTES
 }
 
 /// The bytes that each thread of `program` can hold in its registers while it waits.

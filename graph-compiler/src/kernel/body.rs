@@ -99,7 +99,6 @@ pub struct KernelBody {
     /// Whether it panics or traps, or calls a function, which might.
     pub can_panic: bool,
     pub has_loop: bool,
-    pub loops: Vec<CountedLoop>,
     /// Whether [`VariantForm::Batched`] changes any of its loops.
     pub has_batches: bool,
     /// Whether it divides integers, which a constant divisor makes several times faster.
@@ -125,7 +124,6 @@ impl KernelBody {
             length: flow.as_ref().map_or(code.statements.len(), Flow::hot_length),
             can_panic: has(|it| matches!(it.opcode(), Opcode::Call | Opcode::Panic | Opcode::Trap)),
             has_loop: flow.as_ref().is_none_or(Flow::has_loop),
-            loops: flow.iter().filter(|it| it.has_loop()).flat_map(|it| loops::counted(it, &pointers)).collect(),
             has_batches: flow.as_ref().is_some_and(|it| it.has_loop() && rewrite::has_batches(it)),
             divides: has(|it| {
                 matches!(it.opcode(), Opcode::Div | Opcode::Rem) && !it.operation.types().any(Type::is_float)
@@ -142,6 +140,11 @@ impl KernelBody {
     pub fn unrolled(&self, known: &Known) -> Option<Self> {
         let code = rewrite::unroll(&self.code, known)?;
         Some(Self::analyzed(code, self.pointers.clone(), self.items.clone(), self.callees.clone()))
+    }
+
+    pub(super) fn counted_loops(&self) -> Vec<CountedLoop> {
+        let flow = self.has_loop.then(|| Flow::of(&self.code)).flatten();
+        flow.map_or_else(Vec::new, |flow| loops::counted(&flow, &self.pointers))
     }
 
     /// How many bytes a thread can load `early`.

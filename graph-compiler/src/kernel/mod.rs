@@ -32,6 +32,8 @@ pub struct KernelInfo {
     /// The number of threads that share an element.
     pub team: u64,
     pub body: Arc<KernelBody>,
+    /// Those of that body as it was written. Unrolling replaces the ports that count them with constants.
+    pub loops: Vec<CountedLoop>,
     /// That of a kernel which runs nothing else.
     pub stack: Stack,
     reducers: Vec<Reducer>,
@@ -67,8 +69,8 @@ pub struct Extreme {
 
 impl KernelInfo {
     pub fn new(id: usize, name: &'static str, team: u64, body: KernelBody, reducers: Vec<Reducer>) -> Self {
-        let (stack, body) = (Stack::of([&body]), Arc::new(body));
-        Self { id, name, team, body, stack, reducers, unrolled: Mutex::default() }
+        let (stack, loops, body) = (Stack::of([&body]), body.counted_loops(), Arc::new(body));
+        Self { id, name, team, body, loops, stack, reducers, unrolled: Mutex::default() }
     }
 
     pub fn reducer(&self, parameter: usize) -> &Reducer {

@@ -204,7 +204,7 @@ impl Planner<'_> {
             pass.team() > 1
                 || pass.streams_rows()
                 || pass.is_in_every_block()
-                || pass.data().any(|it| loops_over(pass, &it.view))
+                || pass.data().any(|it| it.footprint.is_shared() && loops_over(pass, &it.view))
         });
         if !gains
             || program.scope == Scope::Cluster

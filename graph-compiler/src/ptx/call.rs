@@ -245,7 +245,7 @@ impl<'a> Calls<'a> {
         }
         let Context { code, inliner, watch, preloaded, program, .. } = cx;
         let is_first = program.first_pass().is_some_and(|it| std::ptr::eq(it, self.pass));
-        let preloaded = element.preloaded.clone().or(preloaded.clone().filter(|_| is_first));
+        let preloaded = element.preloaded.as_ref().or(preloaded.as_ref().filter(|_| is_first));
         let index = code.resize(element.index, 64);
         for (at, call) in self.pass.calls.iter().enumerate() {
             let skipped = self.skip_other_colour(code, at, element);
@@ -260,8 +260,8 @@ impl<'a> Calls<'a> {
             let follows = (call.team() < self.pass.team()).then(|| code.test(self.rank, Ne, 0));
             let done = follows.map(|follows| code.skip_if(follows));
             let usual = if self.pass.batched.contains(&at) { VariantForm::Batched } else { VariantForm::Branching };
-            let form = preloaded.clone().filter(|_| at == 0).map_or(usual, |it| {
-                invocation.parameters.insert(PRELOADED, it.words.into());
+            let form = preloaded.filter(|_| at == 0).map_or(usual, |it| {
+                invocation.parameters.insert(PRELOADED, it.words.clone().into());
                 VariantForm::Preloaded(it.early)
             });
             inliner.run_as(code, &invocation, form, teamwork);

@@ -10,7 +10,6 @@ use super::context::{Context, Preloaded};
 use super::inline::Route;
 use super::place::Place;
 use crate::abi::{WARP, word};
-use crate::kernel::Early;
 use crate::plan::{Home, TiledPass};
 
 /// A pass, at the point where a thread takes its next `tiling.depth` rounds.
@@ -55,10 +54,9 @@ impl Rounds<'_> {
             self.learn_routes(cx, &mut rounds, have_routes);
         }
         let mut unchecked = Vec::new();
+        self.preload(cx, rounds.first_mut());
         for number in 0..rounds.len() {
-            for round in rounds.iter_mut().take(number + 2).filter(|it| it.preloaded.is_empty()) {
-                pass.ahead.inspect(|&early| self.preload(cx, round, early));
-            }
+            self.preload(cx, rounds.get_mut(number + 1));
             let round = &mut rounds[number];
             if pass.routes.is_none() {
                 self.run_with_branches(cx, round);
@@ -90,7 +88,9 @@ impl Rounds<'_> {
         }
     }
 
-    fn preload(&self, cx: &mut Context, round: &mut Round, early: Early) {
+    /// Makes the first loads of a `round`, if there is one and the pass loads ahead.
+    fn preload(&self, cx: &mut Context, round: Option<&mut Round>) {
+        let Some((round, early)) = round.zip(self.pass.ahead) else { return };
         for at in 0..self.lanes.len() {
             let element = self.element(cx, round, at);
             let preloaded = self.calls.preload(cx, &element, early, round.is_present(at));

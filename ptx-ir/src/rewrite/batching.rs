@@ -33,8 +33,7 @@ pub fn batch_loops(body: &Body) -> Body {
     let labels: Vec<_> = flow.blocks.iter().map(|_| code.label()).collect();
     let tails: BTreeMap<_, _> = paths.keys().map(|&header| (header, code.label())).collect();
     for (at, block) in flow.blocks.iter().enumerate() {
-        code.statements.pop_if(|last| *last == Instruction::new(op!(bra), labels[at]).into());
-        code.mark(labels[at]);
+        code.start_block(labels[at]);
         if let Some(path) = paths.get(&at) {
             path.write_batch(&mut code, &labels, [labels[at], tails[&at]]);
             code.mark(tails[&at]);
@@ -193,7 +192,7 @@ impl Batch {
 
     /// A load runs only if the tests of loaded values before it have `passed`.
     fn run(&mut self, code: &mut Body, original: &Instruction, passed: Option<Reg>) {
-        let (mut instruction, results) = (original.clone(), original.operands.len() - original.sources().len());
+        let (mut instruction, results) = (original.clone(), original.result_count());
         for (at, operand) in instruction.operands.iter_mut().enumerate().rev() {
             for leaf in operand.leaves_mut() {
                 let (Operand::Register(register) | Operand::Not(register)) = leaf else { continue };

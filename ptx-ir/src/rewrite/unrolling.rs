@@ -142,8 +142,7 @@ impl Writer<'_> {
     fn block(&mut self, number: usize) {
         let Some((label, mut values)) = self.wanted.remove(&number) else { return };
         let block = &self.flow.blocks[number];
-        self.body.statements.pop_if(|last| *last == Instruction::new(op!(bra), label).into());
-        self.body.mark(label);
+        self.body.start_block(label);
         for statement in block.statements {
             let Statement::Instruction(instruction) = statement else {
                 self.body.push(statement.clone());

@@ -76,6 +76,11 @@ impl Geometry {
         WARP * self.warps
     }
 
+    /// How many varieties it has code for.
+    pub fn varieties(&self) -> u64 {
+        1 + u64::from(self.has_interior)
+    }
+
     pub fn window(&self, axis: usize) -> u64 {
         self.rim[axis][0] + self.pitch[axis] + self.rim[axis][1]
     }
