@@ -1,5 +1,7 @@
 //! A GPU with the stream that orders its work.
 
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::sync::Arc;
 
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
@@ -19,6 +21,9 @@ const PER_THREAD_STREAM: usize = 2;
 
 /// `CU_DEVICE_ATTRIBUTE_MPS_ENABLED`, which cudarc has only when it is built for CUDA 12.3 or later.
 const MPS_ENABLED: u32 = 133;
+
+/// Those of each GPU that has been opened, by its number. Asking the driver takes half a millisecond.
+static DESCRIPTIONS: Mutex<BTreeMap<usize, (String, Abilities)>> = Mutex::new(BTreeMap::new());
 
 pub(crate) struct Gpu {
     pub name: String,
@@ -120,35 +125,11 @@ impl Gpu {
                 "the per-thread stream cannot order the work of several threads; {help}"
             )));
         }
-        let name = named("cuDeviceGetName", context.name())?;
-        let attribute =
-            |attribute| named("cuDeviceGetAttribute", context.attribute(attribute)).map(|value| value as u32);
-        let compute @ (major, minor) = (
-            attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?,
-            attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?,
-        );
-        if compute < Abilities::OLDEST.compute {
-            return Err(Error::Unsupported(format!(
-                "{name} is sm_{major}{minor}; use a GPU from sm_75 on, or `Device::cpu()`"
-            )));
-        }
-        if !context.has_async_alloc() {
-            return Err(Error::Unsupported(format!("{name} has no memory pools; use another GPU, or `Device::cpu()`")));
-        }
-        let mut abilities = Abilities::OLDEST;
-        (abilities.driver, abilities.compute) = (driver.version, compute);
-        abilities.processors = attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
-        abilities.shared_memory = attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?;
-        abilities.cache = attribute(Attribute::CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)?;
-        let kilohertz = u64::from(attribute(Attribute::CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE)?);
-        let bits = u64::from(attribute(Attribute::CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH)?);
-        // Memory moves data twice in each cycle. A GPU that shares the host's may report no rate.
-        abilities.bandwidth = ((2 * kilohertz * bits / 8 / 1_000_000) as u32).max(SLOWEST_MEMORY);
-        abilities.has_watchdog = attribute(Attribute::CU_DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT)? != 0;
-        // SAFETY: the device is the context's.
-        let uses_mps =
-            output(|value| unsafe { call!(newer cuDeviceGetAttribute(value, MPS_ENABLED, context.cu_device())) });
-        abilities.uses_mps = uses_mps? != 0;
+        let mut known = DESCRIPTIONS.lock();
+        let (name, abilities) = match known.entry(context.ordinal()) {
+            Entry::Occupied(entry) => entry.get().clone(),
+            Entry::Vacant(entry) => entry.insert(describe(context, driver.version)?).clone(),
+        };
         Ok(Self::new(name, abilities, Stream::Cuda(stream)))
     }
 
@@ -203,4 +184,37 @@ impl Gpu {
     pub fn is_busy(&self) -> bool {
         self.stream.is_busy()
     }
+}
+
+/// The name and the abilities of the GPU of `context`, under a driver of this `version`.
+fn describe(context: &CudaContext, version: (u32, u32)) -> Result<(String, Abilities)> {
+    let name = named("cuDeviceGetName", context.name())?;
+    let attribute = |attribute| named("cuDeviceGetAttribute", context.attribute(attribute)).map(|value| value as u32);
+    let compute @ (major, minor) = (
+        attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?,
+        attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?,
+    );
+    if compute < Abilities::OLDEST.compute {
+        return Err(Error::Unsupported(format!(
+            "{name} is sm_{major}{minor}; use a GPU from sm_75 on, or `Device::cpu()`"
+        )));
+    }
+    if !context.has_async_alloc() {
+        return Err(Error::Unsupported(format!("{name} has no memory pools; use another GPU, or `Device::cpu()`")));
+    }
+    let mut abilities = Abilities::OLDEST;
+    (abilities.driver, abilities.compute) = (version, compute);
+    abilities.processors = attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
+    abilities.shared_memory = attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?;
+    abilities.cache = attribute(Attribute::CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)?;
+    let kilohertz = u64::from(attribute(Attribute::CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE)?);
+    let bits = u64::from(attribute(Attribute::CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH)?);
+    // Memory moves data twice in each cycle. A GPU that shares the host's may report no rate.
+    abilities.bandwidth = ((2 * kilohertz * bits / 8 / 1_000_000) as u32).max(SLOWEST_MEMORY);
+    abilities.has_watchdog = attribute(Attribute::CU_DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT)? != 0;
+    // SAFETY: the device is the context's.
+    let uses_mps =
+        output(|value| unsafe { call!(newer cuDeviceGetAttribute(value, MPS_ENABLED, context.cu_device())) });
+    abilities.uses_mps = uses_mps? != 0;
+    Ok((name, abilities))
 }
