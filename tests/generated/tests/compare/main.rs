@@ -38,9 +38,9 @@ fn setups(best: &Device, seed: u64, number: usize) -> Vec<Setup> {
 }
 
 fn main() -> std::process::ExitCode {
-    let best = Device::best().unwrap();
     let family = |entry: &'static (u64, _)| {
-        let (best, seed) = (best.clone(), entry.0);
+        // A read reports the failure of any launch on its device, so each test has its own.
+        let (best, seed) = (Device::best().unwrap(), entry.0);
         Trial::test(format!("seed_{seed}"), move || Ok(Family::new(entry).check(|number| setups(&best, seed, number))?))
     };
     // Other seeds, or fewer, need not reach everything.
