@@ -100,11 +100,11 @@ pub fn compare(table: Table, rows: usize, width: usize) -> Result<()> {
         multiply(&values, &values[..width], &mut out)
     );
     row!(
-        "`matvec`",
+        "`matvec`, 29 rows",
         {
-            matvec(&x.rows(width), &x[..width], &mut y[..rows]);
+            matvec(&x[..n / 29 * 29].rows(n / 29), &x[..n / 29], &mut y[..29]);
         },
-        multiply(&values, &values[..width], &mut out)
+        multiply(&values[..n / 29 * 29], &values[..n / 29], &mut out)
     );
     row!(
         "`Block`",
