@@ -41,10 +41,10 @@ __global__ void step(Edge edge, int n, int width, Populations inflow, const Pack
       const float density = p(0) + p(1) + p(2) + p(3) + p(4) + p(5) + p(6) + p(7) + p(8), volume = 1 / density;
       const float rising = p(5) - p(7), falling = p(6) - p(8);
       const Populations settled =
-          equilibrium(density, (p(2) - p(4) + rising + falling) * volume, (p(1) - p(3) + rising - falling) * volume);
+          equilibrium(omega * density, (p(2) - p(4) + rising + falling) * volume, (p(1) - p(3) + rising - falling) * volume);
 #pragma unroll
       for (int q = 0; q < 9; q++) {
-        const float moved = is_solid.at[k] ? p(opposite[q]) : p(q) + omega * (settled.at[q] - p(q));
+        const float moved = is_solid.at[k] ? p(opposite[q]) : (1 - omega) * p(q) + settled.at[q];
         out[q].at[k] = k == 0 && x == 0 ? inflow.at[q] : moved;
       }
     }

@@ -23,16 +23,19 @@ pub fn moments(f: &Populations) -> (f32, [f32; 2]) {
 /// The populations of a fluid that has settled at this density and velocity.
 #[inline(always)]
 pub fn equilibrium((density, [y, x]): (f32, [f32; 2])) -> Populations {
-    let (along, base) = ([0.0, x, y, -x, -y, x + y, y - x, -(x + y), -(y - x)], 1.0 - 1.5 * (x * x + y * y));
-    from_fn(|q| WEIGHTS[q] * density * along[q].mul_add(along[q].mul_add(4.5, 3.0), base))
+    let along = [0.0, x, y, -x, -y, x + y, y - x, -(x + y), -(y - x)];
+    let at_rest = x.mul_add(x, y * y).mul_add(-1.5, 1.0);
+    let share = |q: usize| if q == 0 { at_rest } else { along[q].mul_add(along[q].mul_add(4.5, 3.0), at_rest) };
+    from_fn(|q| WEIGHTS[q] * density * share(q))
 }
 
 /// Takes what streams in from each neighbour. That relaxes at the rate `omega`, or in a `solid` cell, bounces back.
 #[kernel]
 pub fn stream_and_collide(omega: f32, solid: &u8, f: Near<Populations, 2>, next: &mut Populations) {
     let arrived: Populations = from_fn(|q| f[[-VELOCITIES[q][0], -VELOCITIES[q][1]]][q]);
-    let settled = equilibrium(moments(&arrived));
-    let relax = |q: usize| omega.mul_add(settled[q] - arrived[q], arrived[q]);
+    let (density, velocity) = moments(&arrived);
+    let settled = equilibrium((omega * density, velocity));
+    let relax = |q: usize| (1.0 - omega).mul_add(arrived[q], settled[q]);
     *next = if *solid == 0 { from_fn(relax) } else { from_fn(|q| arrived[OPPOSITES[q]]) };
 }
 
