@@ -131,8 +131,10 @@ where
     let Elements { keys: mut words, payloads: mut spare } =
         Elements::<W>::scratch(&Expr::of(halves * half), halves * half, has_payloads);
     let (carried, mut unwanted) = (usize::from(has_payloads) * half, nothing::<u32>());
+    let most = bytes as u32;
+    // SAFETY: the first pass writes it, unless there are no keys. Any value will do then.
+    let mut passes = unsafe { Window::<u32>::scratch(1, 1) };
     cuda_graph! {
-        let passes = scalar(0_u32);
         if are_given {
             radix_pass(0, len, &keys, &payloads, &mut words[..half], &mut spare[..carried], &mut passes);
         } else {
@@ -140,16 +142,33 @@ where
         }
         for (byte, from, to) in (1..bytes.max(2) as u32 - 1).map(|byte| (byte, 1 - byte as usize % 2, byte as usize % 2)) {
             radix_pass(
-                8 * byte, if byte + 1 < passes { len } else { 0 },
+                8 * byte, if byte + 1 < passes[0] { len } else { 0 },
                 &words[from * half..(from + 1) * half], &spare[from * carried..(from + 1) * carried],
                 &mut words[to * half..(to + 1) * half], &mut spare[to * carried..(to + 1) * carried],
                 &mut unwanted,
             );
         }
-        let last = scalar(max(passes, 2) - 1);
-        let from = scalar(1 - last as usize % 2);
+        last_pass(max(min(passes[0], most), 2) - 1, &words, &spare, &mut keys, &mut payloads);
+    }
+}
+
+/// Sorts by the `byte` with this number, from the half of `words` and `spare` to which the pass before it went.
+#[routine]
+pub fn last_pass<W: Word + AtomicValue>(
+    byte: Expr<u32>,
+    words: &Window<W>,
+    spare: &Window<u32>,
+    keys: &mut Window<W>,
+    payloads: &mut Window<u32>,
+) -> Result<Graph>
+where
+    radix_pass<W>: Instance,
+{
+    let (len, half, mut unwanted) = (keys.len(), keys.capacity(), nothing::<u32>());
+    let (from, carried) = ((byte.clone().cast::<usize>() + 1) % 2, half.min(spare.capacity()));
+    cuda_graph! {
         radix_pass(
-            8 * last, len,
+            8 * byte, len,
             &words[from * half..(from + 1) * half], &spare[from * carried..(from + 1) * carried],
             &mut keys, &mut payloads, &mut unwanted,
         );
@@ -173,7 +192,7 @@ where
 {
     let most = keys.capacity().div_ceil(RADIX_TILE);
     let tiles = len.clone().div_ceil(RADIX_TILE).min(most);
-    let (digits, finds_bytes) = (tiles.clone().min(1) * DIGITS, bytes.capacity() > 0);
+    let (digits, width) = (tiles.clone().min(1) * DIGITS, tiles.clone().max(1));
     // SAFETY: each is written whole before it is read.
     let [mut counts, mut starts, mut totals, mut of_tiles] = unsafe {
         let scratch = Window::<u32>::scratch;
@@ -182,9 +201,8 @@ where
     };
     cuda_graph! {
         count_digits(shift, len, &keys, &mut counts, &mut of_tiles);
-        scan_counts(tiles, &counts, &mut starts, &mut totals);
-        move_by_digit<<<tiles>>>(shift, len, &starts, &totals, &keys, &payloads, &mut moved_keys, &mut moved_payloads);
-        if finds_bytes { device_kernels::max(&of_tiles, &mut bytes[0]); }
+        scan_counts(&counts.rows(width), &mut starts, &mut totals);
+        move_by_digit<<<tiles>>>(shift, len, &starts, &totals, &keys, &payloads, &mut moved_keys, &mut moved_payloads, &of_tiles, &mut bytes);
     }
 }
 

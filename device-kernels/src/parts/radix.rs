@@ -45,7 +45,8 @@ pub fn count_digits<W: Word>(
     counts[block.rank() * (counts.len() / DIGITS) + i.get()].store(bins[block.rank()].load() - fillers as u32);
 }
 
-/// `starts` has the sum before each count in its row, and `totals` the sum of each row.
+/// `starts` has the sum before each count in its row, and `totals` the sum of each row. The greatest `of_tiles` goes to
+/// `bytes`, unless that is empty.
 #[kernel(u32, u64)]
 pub fn move_by_digit<W: Word + AtomicValue>(
     block: Block<DIGITS>,
@@ -58,6 +59,8 @@ pub fn move_by_digit<W: Word + AtomicValue>(
     payloads: &[u32],
     moved_keys: &[Atomic<W>],
     moved_payloads: &[Atomic<u32>],
+    of_tiles: &[u32],
+    bytes: &[Atomic<u32>],
     mut counters: Shared<u32, { WARPS * DIGITS }>,
     mut offsets: Shared<u32, DIGITS>,
     mut staging: Shared<W, RADIX_TILE>,
@@ -68,6 +71,12 @@ pub fn move_by_digit<W: Word + AtomicValue>(
     let (number, lane) = (block.rank() / Warp::SIZE, warp.rank());
     let first = number * ROUNDS * Warp::SIZE + lane;
     let own: [W; ROUNDS] = spaced(tile, first, Warp::SIZE, W::HIGHEST);
+    if let Some(bytes) = bytes.first().filter(|_| i.get() + 1 == of_tiles.len()) {
+        let most = block.max(block.share(of_tiles.len()).fold(0, |most, at| of_tiles[at].max(most)));
+        if block.rank() == 0 {
+            bytes.store(most);
+        }
+    }
     let (counters, staging) = (counters.atomics(block, 0), staging.atomics(block, W::ZERO));
     let counter = |key: W| &counters[number * DIGITS + digit(key, shift)];
 

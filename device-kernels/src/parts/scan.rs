@@ -49,10 +49,10 @@ pub fn scan_tiles<T: AtomicValue>(
     scan_tile(warp, x, y, is_inclusive, || T::wrapping_sum(start, warp.sum(add_all(T::ZERO, earlier))));
 }
 
-/// The sum before each count in a row of `width`, and the sum of all.
+/// The sum before each count in a row, and the sum of all.
 #[kernel]
-pub fn scan_counts(warp: Warp, i: Index, width: usize, counts: &[u32], starts: &[Atomic<u32>], total: &mut u32) {
-    let (counts, starts) = (run_of(counts, i.get(), width), run_of(starts, i.get(), width));
+pub fn scan_counts(warp: Warp, i: Index, counts: Row<u32>, starts: &[Atomic<u32>], total: &mut u32) {
+    let starts = run_of(starts, i.get(), counts.len());
     let tiles = counts.chunks(SCAN_TILE).zip(starts.chunks(SCAN_TILE));
     *total = tiles.fold(0, |carry, (counts, starts)| scan_tile(warp, counts, starts, false, || carry));
 }

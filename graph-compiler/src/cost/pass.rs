@@ -179,7 +179,9 @@ fn iterations(counted: &CountedLoop, call: &Call, slots: &Slots) -> f64 {
             }
             Operand::Reference(reference) if word == 1 && loaded > 0 => {
                 let len = match reference.footprint.passing() {
-                    Passing::Row(width) => width.as_word()?,
+                    Passing::Row(width) => {
+                        width.as_word().unwrap_or(reference.view.capacity() / call.extent.capacity.max(1))
+                    }
                     _ => reference.view.capacity(),
                 };
                 Some(len as f64 * slots.size(reference.view.slot) as f64 / (loaded * call.team()) as f64)
