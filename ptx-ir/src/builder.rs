@@ -83,12 +83,27 @@ impl Body {
         if divisor.is_power_of_two() {
             return self.compute(op!(shr.{ty}), (dividend, shift));
         }
+        if ty == Type::U64 {
+            // The factor has 65 bits, of which the first stands for the dividend itself. Halving keeps their sum in range.
+            let factor = (((2_u128 << shift) - u128::from(divisor)) << 64) / u128::from(divisor) + 1;
+            let scaled = self.compute(op!(mul.hi.u64), (dividend, factor as u64));
+            let rest = self.compute(op!(sub.u64), (dividend, scaled));
+            let half = self.compute(op!(shr.u64), (rest, 1));
+            let sum = self.compute(op!(add.u64), (half, scaled));
+            return self.compute(op!(shr.u64), (sum, shift));
+        }
         if ty != Type::U32 || shift >= 32 {
             return self.compute(op!(div.{ty}), (dividend, divisor));
         }
         // Rounding the factor up errs by less than the divisor, which a dividend of 31 bits cannot raise to a whole step.
         let scaled = self.compute(op!(mul.hi.u32), (dividend, (1_u64 << (32 + shift)).div_ceil(divisor)));
         self.compute(op!(shr.u32), (scaled, shift))
+    }
+
+    /// The same for `dividend % divisor`.
+    pub fn remainder(&mut self, dividend: Reg, divisor: u64) -> Reg {
+        let (quotient, ty) = (self.quotient(dividend, divisor), Type::signed(dividend.bits()));
+        self.compute(op!(mad.lo.{ty}), (quotient, (divisor as i64).wrapping_neg(), dividend))
     }
 
     /// An unsigned register as one of `bits`.

@@ -153,6 +153,11 @@ impl Instruction {
         row(&self.operation).effects | if self.operands.iter().any(is_timer) { Effects::ORDERS } else { Effects::NONE }
     }
 
+    /// Whether no thread runs the next statement after it.
+    pub fn never_goes_on(&self) -> bool {
+        self.guard.is_none() && self.effects().any_of(Effects::BRANCHES | Effects::LEAVES)
+    }
+
     /// How many of its first operands are results.
     pub(crate) fn result_count(&self) -> usize {
         let returns = self.opcode() == Opcode::Call && matches!(self.operands.first(), Some(Operand::List(_)));

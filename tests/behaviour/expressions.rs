@@ -58,6 +58,23 @@ macro_rules! integers {
 
 integers!(of_u8: u8, of_i8: i8, of_i16: i16, of_u32: u32, of_i32: i32, of_u64: u64, of_i64: i64);
 
+#[test]
+fn a_constant_divides_sizes_of_all_64_bits() {
+    const LARGE: usize = usize::MAX - 2;
+    each(|it| {
+        compare!(
+            it,
+            usize,
+            vec![0, 6, 7, 30 << 40, (30 << 40) - 1, LARGE - 1, LARGE, usize::MAX],
+            |a, b| [a / 7 + b % 7] == a / 7 + b % 7,
+            [a / 30 + b % 30] == a / 30 + b % 30,
+            [a / 4096 + b % 4096] == a / 4096 + b % 4096,
+            [(a / LARGE) ^ (b % LARGE)] == ((a / LARGE) ^ (b % LARGE)),
+        );
+        Ok(())
+    });
+}
+
 macro_rules! floats {
     ($($name:ident: $type:ty),*) => {$(
         #[test]

@@ -2,6 +2,7 @@
 
 mod clusters;
 mod overlaps;
+mod repeats;
 mod unrolled;
 
 use cuda_graph::Result;
@@ -190,8 +191,8 @@ fn small_passes_beside_a_large_one_get_blocks_of_their_own_and_keep_their_sums()
             let owners = plan.split_once(&format!("pass over {len}: affine")).unwrap().1.lines().nth(1).unwrap();
             owners.split_once("from block ").map_or(0, |it| it.1.split(',').next().unwrap().parse::<u32>().unwrap())
         };
-        // The first pass has two blocks of 512 threads, and the second gets the next aligned run of four.
-        assert_eq!([700, 1500].map(first_block), [0, 4], "{plan}");
+        // The first pass has 11 blocks of 64 elements, and the second, which has 24, gets the next aligned run of 32.
+        assert_eq!([700, 1500].map(first_block), [0, 32], "{plan}");
         let profile = it.instantiate(&graph)?.profile()?.to_string();
         assert_eq!(profile.contains("barrier after affine, sum"), it.schedule == Schedule::Optimized, "{profile}");
         let sums = [0, 1].map(|at| 8.0 * crate::setup::ordered_sum(values[at].iter().copied()));

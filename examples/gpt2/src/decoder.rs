@@ -96,6 +96,7 @@ where
             let k = alloc::<f32>(width);
             let v = alloc::<f32>(width);
             let h = alloc::<f32>(width);
+            let mixed = alloc::<f32>(width);
             let t = alloc::<f32>(width);
             let hidden = alloc::<f32>(inner);
 
@@ -109,8 +110,8 @@ where
                 linear(&layer.value.weights.rows(width), &layer.value.bias, &h, &mut v);
                 narrow(&k, &mut keys[start..end]);
                 narrow(&v, &mut values[start..end]);
-                attention(1_usize, width, &q.rows(size), &keys[..end], &values[..end], &mut h.rows(size));
-                linear(&layer.output.weights.rows(width), &layer.output.bias, &h, &mut t);
+                attention(1_usize, width, &q.rows(size), &keys[..end], &values[..end], &mut mixed.rows(size));
+                linear(&layer.output.weights.rows(width), &layer.output.bias, &mixed, &mut t);
                 axpy(1.0, &t, &mut x);
 
                 layer_norm(epsilon, &x.rows(width), &layer.second.gain, &layer.second.shift, &mut h.rows(width));

@@ -34,7 +34,7 @@ pub const CACHE_SHARE: f64 = 0.458;
 pub const PROCESSOR_BYTES: f64 = 100.0;
 pub const BANDWIDTH_SHARE: f64 = 0.895;
 /// Tuned: how much more slowly a processor gets its bytes while all others are loading too.
-pub const MEMORY_SLOWDOWN: f64 = 2.0;
+pub const MEMORY_SLOWDOWN: f64 = 2.6;
 /// Measured: the PTX instructions that one processor runs in a nanosecond, counting each thread's.
 pub const PROCESSOR_INSTRUCTIONS: f64 = 200.0;
 /// Tuned: the part of its instructions that an element runs, where the choice of a scope turns on that.
@@ -137,6 +137,10 @@ pub const IN_FLIGHT: u64 = 4;
 pub const BATCHED_ITERATIONS: f64 = 8.0;
 /// Tuned: the most bytes that a thread loads for its next round while it is busy with this one.
 pub const AHEAD_BYTES: u64 = 32;
+/// Tuned: the fewest that it keeps from one iteration of a loop to the next.
+pub const LEAST_KEPT_BYTES: u64 = 16;
+/// Tuned: a block of a cooperative kernel takes at least this many elements of a pass, if it takes any.
+pub const LEAST_SHARE: u64 = 64;
 /// Tuned: a thread that streams at most this much of its rows does well in the largest blocks.
 pub const SHORT_ROW_BYTES: f64 = 64.0;
 /// Tuned: threads that each have this much of their rows in flight keep memory busy if a processor has this many of them.

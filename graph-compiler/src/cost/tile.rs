@@ -207,8 +207,10 @@ impl<'a> Patch<'a> {
             blocks: 1,
             exchange_bytes,
         };
+        let fitting = |registers: u64| PROCESSOR_REGISTERS / (registers.next_multiple_of(8) * plain.threads());
         let room = [
-            PROCESSOR_REGISTERS / (self.registers(&plain).next_multiple_of(8) * plain.threads()),
+            // One block can make do without the registers that speed up a long body.
+            fitting(self.registers(&plain)).max(fitting(self.registers(&plain) - self.body_registers()).min(1)),
             abilities.processor_threads() / plain.threads(),
             u64::from(abilities.shared_memory) / (plain.shared_bytes(sweep) + CONTEXT_BYTES + TILE_SPARE_SHARED),
             MOST_PROCESSOR_BLOCKS,
@@ -260,7 +262,6 @@ impl<'a> Patch<'a> {
         };
         let taken = self.exchanges.iter().map(|it| it.0 / 4).max().unwrap_or(0)
             * if geometry.moves { geometry.steps } else { planes };
-        let longest = sweep.stencils().filter_map(|it| Some(it.body.as_ref()?.0.length as u64)).max().unwrap_or(0);
         let lanes = sweep
             .reductions()
             .iter()
@@ -272,8 +273,13 @@ impl<'a> Patch<'a> {
             + if geometry.moves { 0 } else { cells / 8 }
             + taken
             + lanes * geometry.steps
-            + (longest / 6).min(BODY_REGISTERS)
+            + self.body_registers()
             + TILE_REGISTERS
+    }
+
+    fn body_registers(&self) -> u64 {
+        let lengths = self.sweep.stencils().filter_map(|it| Some(it.body.as_ref()?.0.length as u64));
+        (lengths.max().unwrap_or(0) / 6).min(BODY_REGISTERS)
     }
 
     /// The instructions of one variety's steps.

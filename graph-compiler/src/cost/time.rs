@@ -88,6 +88,11 @@ pub fn preloading_room(program: &Program, abilities: Abilities) -> u64 {
     REGISTER_BYTES / threads.max(BATCHING_THREADS) / PRELOADED_FRACTION
 }
 
+/// The registers that each thread of `program` can give to what it holds from one pass to the next.
+pub fn holding_room(program: &Program) -> u64 {
+    (HELD_BLOCK_REGISTERS / program.threads).min(HELD_THREAD_REGISTERS)
+}
+
 /// The data that is still in the cache when it is used again.
 pub fn cached_bytes(abilities: Abilities) -> f64 {
     CACHE_SHARE * f64::from(abilities.cache)

@@ -3,14 +3,10 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use ptx_ir::Port;
-use ptx_ir::analysis::Interval;
-
+use super::Footprint;
 use super::tile::Tile;
-use super::{Footprint, Passing, Usage};
 use crate::Site;
-use crate::abi::{RANK, WRITTEN};
-use crate::kernel::{Constants, Early, KernelBody, KernelInfo};
+use crate::kernel::KernelInfo;
 use crate::term::{Slot, Term};
 
 /// The most that a small index, length or value can be. It leaves room to add a few of them up in 32 bits.
@@ -275,69 +271,5 @@ impl Call {
             Work::Copy => parameter == 0,
             Work::Swap | Work::Tile => true,
         }
-    }
-
-    /// The body that it runs, if it calls a kernel. Its loops are unrolled where constant row widths count them.
-    pub fn body(&self) -> Option<Arc<KernelBody>> {
-        let kernel = self.kernel()?;
-        let mut constants = if kernel.body.has_loop { self.constants(&kernel.body) } else { Constants::new() };
-        // A sweep in place need not test the neighbours that it cannot be writing.
-        for (at, it) in self.operands.iter().enumerate().filter_map(|(at, it)| Some((at, it.reference()?))) {
-            let Some(cells) = it.footprint.cells().filter(|cells| it.writes && cells.usage == Usage::Near) else {
-                continue;
-            };
-            let clear = kernel.body.words_read(at + WRITTEN).filter(|&word| cells.is_clear(&cells.offset(word)));
-            constants.extend(clear.map(|word| (Port { parameter: at + WRITTEN, word }, Interval::exactly(0))));
-        }
-        Some(if constants.is_empty() { kernel.body.clone() } else { kernel.unrolled(constants) })
-    }
-
-    /// What its body may use to load up to `most` bytes before its kernel waits, if only some operands are `settled` by then.
-    /// It has to be a team's, with nothing to evaluate that could change or fail.
-    pub fn early(&self, is_settled: impl Fn(&Reference) -> bool, most: u64) -> Option<Early> {
-        let mut early = Early { unknown: 0, unsettled: 0, most };
-        for (parameter, operand) in self.operands.iter().enumerate() {
-            let bit = 1_u64.checked_shl(parameter as u32)?;
-            match operand {
-                Operand::Reference(it) => match it.footprint.passing() {
-                    Passing::Value => early.unknown |= bit,
-                    Passing::Row(_) | Passing::Whole if !it.writes && is_settled(it) => {}
-                    Passing::Row(_) | Passing::Whole => early.unsettled |= bit,
-                    Passing::Lane | Passing::Cells(_) => return None,
-                },
-                Operand::Supplied(Supplied::Block(_) | Supplied::TeamMemory(_)) => early.unsettled |= bit,
-                Operand::Position(_) => return None,
-                Operand::Supplied(_) | Operand::Value(_) => {}
-            }
-        }
-        let is_fixed =
-            self.extent.len.as_word().is_some() && self.terms().all(|it| !it.reads_memory() && !it.can_fail());
-        (is_fixed && self.team() > 1).then_some(early)
-    }
-
-    /// How many bytes each thread then loads.
-    pub fn early_bytes(&self, is_settled: impl Fn(&Reference) -> bool, most: u64) -> u64 {
-        self.early(is_settled, most).and_then(|early| Some(self.body()?.early_bytes(early))).unwrap_or(0)
-    }
-
-    /// The row widths that are known now, the lengths of slices that equal one of them, and the possible divisors. With
-    /// any of those, the ranks of a team.
-    fn constants(&self, body: &KernelBody) -> Constants {
-        let is_a_width =
-            |len: &u64| self.references().any(|it| it.footprint.is_streamed() && it.footprint.stride() == Some(*len));
-        let constant = |(parameter, operand): (usize, &Operand)| {
-            let (word, value) = match operand.reference().map(|it| (it.footprint.passing(), &it.view)) {
-                None => (0, operand.small().filter(|_| body.divides)?),
-                Some((Passing::Row(width), _)) => (1, width.as_word()?),
-                Some((Passing::Whole, view)) => (1, view.len.as_word().filter(is_a_width)?),
-                Some((Passing::Value | Passing::Lane | Passing::Cells(_), _)) => return None,
-            };
-            Some((Port { parameter, word }, Interval::exactly(value)))
-        };
-        let mut constants: Constants = self.operands.iter().enumerate().filter_map(constant).collect();
-        if !constants.is_empty() && self.team() > 1 {
-            constants.push((Port { parameter: RANK, word: 0 }, Interval::new(0, self.team() - 1)));
-        }
-        constants
     }
 }

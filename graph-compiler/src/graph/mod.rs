@@ -5,6 +5,7 @@
 //! that conflict.
 
 mod access;
+mod body;
 mod boxes;
 mod call;
 mod cells;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use ptx_ir::analysis::{self, Flow, Interval, Pointers, Residue};
-use ptx_ir::rewrite::{self, FirstLoads, Known, Memory, Predicated};
+use ptx_ir::rewrite::{self, Choice, FirstLoads, Known, Memory, Predicated};
 use ptx_ir::{Body, Effects, Instruction, Item, Linkage, Modifier, Opcode, Port, Reg, Space, Type};
 
 use super::loops::{self, CountedLoop};
@@ -43,8 +43,7 @@ pub struct Early {
     /// The parameters that have no value yet, and those that have only a length.
     pub unknown: u64,
     pub unsettled: u64,
-    /// The most bytes that a thread may load.
-    pub most: u64,
+    pub choice: Choice,
 }
 
 impl Early {
@@ -53,7 +52,7 @@ impl Early {
             let late = self.unknown | if word == 0 { self.unsettled } else { 0 };
             parameter >= 64 || late >> parameter & 1 == 0
         };
-        FirstLoads::of(code, pointers, is_early, self.most)
+        FirstLoads::of(code, pointers, is_early, self.choice)
     }
 }
 
@@ -81,6 +80,8 @@ pub struct Rewritten {
     pub code: Body,
     /// The register of the route, under [`VariantForm::Learning`] and [`VariantForm::Following`].
     pub route: Option<Reg>,
+    /// Positions in the code, one of which a thread has to come to before it can run for long.
+    pub checkpoints: Vec<usize>,
 }
 
 pub struct KernelBody {
@@ -214,7 +215,12 @@ impl KernelBody {
             }
             _ => code,
         };
-        Rewritten { code, route: routed.map(|it| it.1) }
+        let latches = || Flow::of(&code).map_or(vec![0], |flow| flow.latches().map(|it| it.end).collect());
+        Rewritten {
+            checkpoints: if self.has_loop { latches() } else { Vec::new() },
+            code,
+            route: routed.map(|it| it.1),
+        }
     }
 
     fn called_instructions(&self) -> impl Iterator<Item = &Instruction> {
@@ -322,6 +328,11 @@ impl KernelBody {
     /// Whether it makes many accesses through a parameter at fixed distances from each other, as to an array.
     pub fn has_runs(&self, parameter: usize) -> bool {
         self.accesses(parameter).filter(|it| it.address().is_some_and(|(_, offset)| offset != 0)).count() >= 3
+    }
+
+    /// See [`analysis::certain_stores`].
+    pub fn certain_stores(&self, parameter: usize, size: u64, known: &Known) -> Vec<Interval> {
+        analysis::certain_stores(&self.code, &self.pointers, parameter, size, known)
     }
 
     /// Whether all that it does through a parameter is to store.

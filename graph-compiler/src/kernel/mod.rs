@@ -9,7 +9,7 @@ use crate::hash::IndexMap;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-pub use body::{Early, KernelBody, PRELOADED, Update, Variant, VariantForm};
+pub use body::{Early, KernelBody, PRELOADED, Rewritten, Update, Variant, VariantForm};
 pub use library::{Library, ReadError};
 pub use loops::{CountedLoop, Limit};
 use parking_lot::Mutex;

@@ -178,6 +178,7 @@ fn attempt(graph: &Graph, setting: &Setting, after: Observer) -> Attempt {
     // What can be fetched early follows from the overlaps, and the room for it from the rest of the kernel's layout.
     if fuses {
         prefetch::fetch(&mut plan.root, &plan.slots, abilities);
+        repeat::keep_private(&mut plan);
         after("prefetch", Snapshot::Plan(&plan));
     }
     // A pass may change its owners only if it is still its kernel's one step.

@@ -13,7 +13,7 @@
 
 use super::kernel::layout;
 use crate::abi::ALIGNMENT;
-use crate::graph::{Access, Footprint, Origin, Reference, View};
+use crate::graph::{Access, Call, Footprint, Origin, Reference, View};
 use crate::hash::{HashSet, IndexMap};
 use crate::plan::{
     Fetch, Home, Method, Part, Pass, PlanNode, Program, Replication, Scope, Slots, Step, Task, TiledPass, Touches,
@@ -106,9 +106,7 @@ impl Planner<'_> {
             let is_reused = is_reused && program.blocks > 1 && bytes <= cost::LARGEST_REUSED_COPY;
             let pays = wanted.can_stage && (is_early || is_reused) && bytes <= room;
             let method = match program.repeated().filter(|_| is_output(&wanted)) {
-                Some(pass) if self.keeps_by_threads(pass, &wanted.view) => Method::Threads,
-                Some(pass) if pass.writes_by_address(&wanted.view) => Method::Columns,
-                Some(_) => Method::Reserve,
+                Some(pass) => self.keeping(pass, &wanted.view),
                 None if written.contains(&slot) => continue,
                 None if pays => {
                     if is_early {
@@ -177,9 +175,19 @@ impl Planner<'_> {
         chosen.into_iter().map(|it| it.clone().by(Method::Registers(most), self.slots)).collect()
     }
 
-    /// Whether the old values of an `output` of the `repeated` pass have to be there before it starts.
-    fn keeps_by_threads(&self, repeated: &Pass, output: &View) -> bool {
-        repeated.writes_by_address(output) && !Fetch::has_columns(self.slots.size(output.slot))
+    /// How a block gets those old values of an `output` of the `repeated` pass which that may leave as they are.
+    fn keeping(&self, repeated: &Pass, output: &View) -> Method {
+        let size = self.slots.size(output.slot);
+        let fills = |call: &Call| {
+            let is_output =
+                |at: &usize| call.operands[*at].reference().is_some_and(|it| it.writes && it.view == *output);
+            (0..call.operands.len()).filter(is_output).any(|at| call.fills_row(at, size))
+        };
+        match () {
+            _ if !repeated.writes_by_address(output) || repeated.calls.iter().any(fills) => Method::Reserve,
+            _ if Fetch::has_columns(size) => Method::Columns,
+            _ => Method::Threads,
+        }
     }
 
     /// Whether `step` only loads a scalar into registers that is not about to change.
@@ -219,7 +227,7 @@ impl Planner<'_> {
                 let Some(wanted) = self.first_round(program, pass, reference) else { continue };
                 // If the block has to wait for old values anyway, its inputs come with them.
                 let is_reused = match pass.is_in_every_block() {
-                    true => pass.outputs().into_iter().any(|output| self.keeps_by_threads(pass, output)),
+                    true => pass.outputs().into_iter().any(|output| self.keeping(pass, output) == Method::Threads),
                     false => wanted.each_block.is_none() && pass.streams_rows(),
                 };
                 let (known, was_reused) = all.entry(&reference.view).or_insert((wanted.clone(), is_reused));
@@ -245,7 +253,7 @@ impl Planner<'_> {
             return None;
         }
         let stride = footprint.stride().filter(|_| footprint.is_exclusive() && pass.replication == Replication::Once);
-        let elements = program.threads * pass.tiling.width * pass.tiling.runs() / pass.team();
+        let elements = pass.tiling.lanes(program.threads) / pass.team();
         let each_block = stride.map(|stride| elements * stride * self.slots.size(view.slot));
         let has_all = each_block.is_none_or(|bytes| {
             bytes.is_multiple_of(Fetch::UNIT) && pass.extent().capacity <= program.blocks * elements

@@ -4,10 +4,14 @@
 //! kernel [norm(x, h)]; kernel [matvec(w, h, y)]    =>    kernel [every block repeats norm(x, h); matvec(w, h, y)]
 //! ```
 //!
-//! Each block keeps the small pass's results in its shared memory, and stores a share of them.
+//! Each block keeps the small pass's results in its shared memory, and stores a share of them if any kernel may
+//! load those.
 
+use super::zeros::overwritten;
 use crate::graph::{Call, Reference, Work};
-use crate::plan::{Fetch, Pass, Slots};
+use crate::hash::HashSet;
+use crate::plan::{Fetch, Home, Method, Pass, Plan, Program, Slots, Step, Task, walk};
+use crate::term::Slot;
 use crate::{Abilities, cost};
 
 /// Whether the blocks of `consumer` can each run `small` first, and should.
@@ -22,6 +26,14 @@ pub(super) fn pays(small: &Pass, consumer: &Pass, slots: &Slots, abilities: Abil
         |it: &Reference| outputs.iter().all(|&output| output.slot != it.view.slot || *output == it.view);
     // Another block may have gone on to the consumer before this one starts.
     let overwrites_input = |it: &Reference| it.writes && inputs.iter().any(|input| input.resource == it.view.slot);
+    // The old values of an output are not in the block's copy, and another block may have replaced them in memory.
+    let reads_old_output = |(at, call): (usize, &Call)| {
+        let is_made = |slot| {
+            let mut earlier = small.calls[..at].iter().flat_map(Call::data);
+            earlier.any(|it| it.view.slot == slot && it.writes && it.footprint.is_by_value())
+        };
+        call.data().any(|it| !it.writes && is_output(it.view.slot) && !is_made(it.view.slot))
+    };
     let has_one_team = small.team() > 1 && small.extent().capacity == 1;
 
     abilities.has_async_copies()
@@ -30,6 +42,7 @@ pub(super) fn pays(small: &Pass, consumer: &Pass, slots: &Slots, abilities: Abil
         && outputs.iter().all(|output| Fetch::can_stage(output, slots))
         && outputs.iter().all(|output| !small.writes_by_address(output) || has_one_team)
         && small.calls.iter().all(only_overwrites)
+        && !small.calls.iter().enumerate().any(reads_old_output)
         && calls().flat_map(Call::references).all(finds_the_copy)
         && !in_terms.iter().any(|read| is_output(read.resource))
         && !consumer.data().any(overwrites_input)
@@ -48,4 +61,41 @@ fn only_overwrites(call: &Call) -> bool {
                 && footprint.cells().is_none()
                 && if footprint.is_by_value() { !call.reads(parameter) } else { kernel.body.only_stores_to(parameter) }
         })
+}
+
+/// Keeps a temporary out of memory if each kernel that reads it has just made all of it, in every block.
+pub(super) fn keep_private(plan: &mut Plan) {
+    let mut loaded = HashSet::default();
+    plan.walk(|node| match &node.task {
+        Task::Kernel(program) => loaded.extend(loaded_by(program, &plan.slots)),
+        Task::Memset { .. } => {}
+        task => loaded.extend(task.accesses().into_iter().map(|it| it.resource)),
+    });
+    plan.for_each_program(|program, slots| {
+        let is_private = |slot| matches!(slots.home(slot), Home::Arena(_)) && !loaded.contains(&slot);
+        let fetches =
+            program.steps.iter_mut().flat_map(|step| if let Step::Fetch(all) = step { &mut all[..] } else { &mut [] });
+        fetches
+            .filter(|it| it.method == Method::Reserve && is_private(it.view.slot))
+            .for_each(|it| it.method = Method::Private);
+    });
+}
+
+/// The slots whose values in memory can matter to `program`.
+fn loaded_by(program: &Program, slots: &Slots) -> Vec<Slot> {
+    let (mut accesses, mut loaded) = (Vec::new(), Vec::new());
+    walk(&program.steps, &mut |step| {
+        step.accesses(&mut accesses);
+        let calls = step.pass().map_or(&[][..], |pass| &pass.calls);
+        for access in &accesses {
+            let (slot, uses) = (access.resource, accesses.iter().filter(|it| it.resource == access.resource).count());
+            let is_made =
+                program.repeated_outputs().any(|it| it.slot == slot && program.fetching(it) == Some(Method::Reserve));
+            if !is_made && calls.iter().map(|call| overwritten(call, slot, slots).len()).sum::<usize>() < uses {
+                loaded.push(slot);
+            }
+        }
+        accesses.clear();
+    });
+    loaded
 }

@@ -65,13 +65,13 @@ fn are_dead(slot: Slot, later: &[Vertex], slots: &Slots) -> bool {
     for vertex in later.iter().take(crate::cost::ZEROS_LOOKAHEAD) {
         let overwritten = match &vertex.action {
             Action::Free(freed) if *freed == slot => return true,
-            Action::Call(call) if vertex.enabled => overwritten(call, slot),
+            Action::Call(call) if vertex.enabled => overwritten(call, slot, slots),
             _ => Vec::new(),
         };
+        is_near &= !matches!(&vertex.action, Action::Call(call) if call.extent.capacity != len && (call.team() > 1 || overwritten.contains(&(0..len))));
         if is_near && written.is_empty() && overwritten.contains(&(0..len)) {
             return false;
         }
-        is_near &= !matches!(&vertex.action, Action::Call(call) if call.team() > 1 && call.extent.capacity != len);
         vertex.accesses(&mut accesses);
         let mut unseen = overwritten.clone();
         for access in accesses.drain(..).filter(|it| it.resource == slot) {
@@ -91,12 +91,15 @@ fn are_dead(slot: Slot, later: &[Vertex], slots: &Slots) -> bool {
 }
 
 /// The ranges of `slot` whose every value `call` replaces without looking at it.
-pub(super) fn overwritten(call: &Call, slot: Slot) -> Vec<Range<u64>> {
+pub(super) fn overwritten(call: &Call, slot: Slot, slots: &Slots) -> Vec<Range<u64>> {
     let range = |(parameter, operand): (usize, &Operand)| {
-        let own = operand.reference().filter(|it| it.view.slot == slot && it.writes && it.footprint.is_by_value())?;
-        own.view
-            .as_fixed()
-            .filter(|range| !call.reads(parameter) && call.extent.len.as_word() == Some(range.end - range.start))
+        let own = operand.reference().filter(|it| it.view.slot == slot && it.writes)?;
+        let (range, len) = (own.view.as_fixed()?, call.extent.len.as_word()? * own.footprint.stride()?);
+        let replaces = || match own.footprint.is_by_value() {
+            true => !call.reads(parameter),
+            false => call.fills_row(parameter, slots.size(slot)),
+        };
+        (len == range.end - range.start && replaces()).then_some(range)
     };
     call.operands.iter().enumerate().filter_map(range).collect()
 }

@@ -1,6 +1,6 @@
 //! One kernel of a plan, with every decision about it.
 
-use super::{Part, Pass, Scope, SharedLayout, Step, TiledPass, passes, rename_all, walk_mut};
+use super::{Method, Part, Pass, Scope, SharedLayout, Step, TiledPass, passes, rename_all, walk_mut};
 use crate::Abilities;
 use crate::abi::CONTEXT_BYTES;
 use crate::graph::{Call, View};
@@ -97,6 +97,12 @@ impl Program {
 
     pub fn repeated_outputs(&self) -> impl Iterator<Item = &View> {
         self.repeated().into_iter().flat_map(Pass::outputs)
+    }
+
+    /// How each block gets its copy of `view`, if it has one.
+    pub fn fetching(&self, view: &View) -> Option<Method> {
+        let fetches = self.steps.iter().flat_map(|step| if let Step::Fetch(all) = step { &all[..] } else { &[] });
+        fetches.filter(|it| it.view == *view && it.copy.is_some()).map(|it| it.method).next()
     }
 
     /// How many of its blocks a processor has to have registers for, unless the driver is to choose.

@@ -26,6 +26,8 @@ pub struct TiledPass {
     pub batched: Vec<usize>,
     /// Set if the first loads of its first call are made a round ahead.
     pub ahead: Option<Early>,
+    /// The positions of the calls that make their first loads only once, and keep them for every iteration of a loop.
+    pub kept: Vec<(usize, Early)>,
     pub tallies: Vec<Tally>,
     /// In the order of its operands.
     pub reductions: Vec<Reduction>,
@@ -42,6 +44,9 @@ pub struct Tiling {
     /// Whether a block takes those rounds from one run of neighbouring elements. That is better for the cache. But an
     /// element then goes to another thread than its lane's, so only a pass with no ordered reduction can do it.
     pub is_packed: bool,
+    /// How many neighbouring elements each block has in all, if that is fewer than its threads could take. It is a power of two
+    /// unless the pass is packed.
+    pub share: Option<u64>,
     /// Whether the last round goes first.
     pub is_reversed: bool,
     /// Whether the last block has the first lanes. Blocks start in order, so a pass of one round can go backwards only so.
@@ -114,10 +119,16 @@ impl Tiling {
         groups: 1,
         depth: 1,
         is_packed: false,
+        share: None,
         is_reversed: false,
         is_mirrored: false,
         first_block: 0,
     };
+
+    /// How many neighbouring lanes a block of this many `threads` has.
+    pub fn lanes(self, threads: u64) -> u64 {
+        self.share.unwrap_or(self.runs() * threads * self.width)
+    }
 
     /// How many runs of lanes a block has next to each other.
     pub fn runs(self) -> u64 {
@@ -133,6 +144,7 @@ impl TiledPass {
             routes: None,
             batched: Vec::new(),
             ahead: None,
+            kept: Vec::new(),
             tallies: Vec::new(),
             reductions: Vec::new(),
         }

@@ -132,6 +132,8 @@ pub enum Method {
     Columns,
     /// It is an output that is overwritten, so it only gets its place.
     Reserve,
+    /// The same, and nothing looks for it in memory, so it is never stored.
+    Private,
 }
 
 impl Fetch {

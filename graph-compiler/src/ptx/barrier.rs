@@ -28,9 +28,9 @@ const COUNTERS: u64 = 1024;
 const PAIR: u64 = 16;
 /// The bytes that a pair has to itself in scratch memory: one sector of the cache.
 const ENTRY: u64 = 32;
-/// How long a block lets the others' words arrive, if there are more than a few blocks. A read that comes too early
-/// slows down the write that it is waiting for.
-const PAUSE_CYCLES: u64 = 350;
+/// How long a block lets one pair of the others' words arrive, or several, if there are more than a few blocks. A read
+/// that comes too early slows down the write that it is waiting for.
+const PAUSE_CYCLES: [u64; 2] = [350, 700];
 const FEW_BLOCKS: u64 = 8;
 /// How often a block reads in vain before it also looks whether the launch has failed.
 const PATIENCE: u64 = 64;
@@ -236,7 +236,7 @@ impl Exchange<'_> {
         let is_idle = code.test(thread, Ge, self.blocks / self.each);
         let (done, retry) = (code.skip_if(is_idle), code.label());
         if self.is_resident && self.blocks > FEW_BLOCKS && self.mail.is_none() {
-            pause(code);
+            pause(code, PAUSE_CYCLES[usize::from(self.pairs > 1)]);
         }
         let tries = code.copy(Type::B32, 0);
         code.mark(retry);
@@ -290,11 +290,11 @@ impl Exchange<'_> {
     }
 }
 
-fn pause(code: &mut Code) {
+fn pause(code: &mut Code, cycles: u64) {
     let (start, again) = (code.copy(Type::U32, Special::Clock), code.label());
     code.mark(again);
     let now = code.copy(Type::U32, Special::Clock);
     let waited = code.compute(op!(sub.u32), (now, start));
-    let is_early = code.test(waited, Lt, PAUSE_CYCLES);
+    let is_early = code.test(waited, Lt, cycles);
     code.jump_if(is_early, again);
 }

@@ -21,7 +21,7 @@ use crate::abi::{AROUND, RANK, WARP};
 use crate::graph::{Call, Operand, Passing, Reference, SMALL, Supplied, Usage, View, Work};
 use crate::hash::IndexMap;
 use crate::kernel::{Early, KernelBody, PRELOADED, VariantForm};
-use crate::plan::{Fetch, Part, Pass, TiledPass};
+use crate::plan::{Method, Part, Pass, TiledPass};
 use crate::term::{self, Term};
 
 /// An operand, once its terms have been evaluated.
@@ -226,11 +226,18 @@ impl<'a> Calls<'a> {
         None
     }
 
-    /// Makes the `early` loads of the first call for an element, where that is `present`.
-    pub fn preload(&self, cx: &mut Context, element: &Element, early: Early, present: Option<Guard>) -> Preloaded {
+    /// Makes the `early` loads of the call at this position for an element, where that is `present`.
+    pub fn preload(
+        &self,
+        cx: &mut Context,
+        at: usize,
+        element: &Element,
+        early: Early,
+        present: Option<Guard>,
+    ) -> Preloaded {
         let (code, form) = (&mut cx.code, VariantForm::Early(early));
         let index = code.resize(element.index, 64);
-        let mut invocation = self.invocation(code, 0, element, index).expect("a call that preloads has a body");
+        let mut invocation = self.invocation(code, at, element, index).expect("a call that preloads has a body");
         let words = invocation.add_ports(code, form);
         let done = present.map(|present| code.skip_if(!present));
         cx.inliner.run_as(code, &invocation, form, None);
@@ -238,16 +245,28 @@ impl<'a> Calls<'a> {
         Preloaded { early, words }
     }
 
+    /// The same the first time that the thread comes by. It keeps the results, and this gives a copy of them.
+    fn keep(&self, cx: &mut Context, at: usize, element: &Element, early: Early) -> Preloaded {
+        let has_loaded = cx.code.flag();
+        let done = cx.code.skip_if(has_loaded);
+        let Preloaded { words, .. } = self.preload(cx, at, element, early, None);
+        cx.code.assign(has_loaded, 1);
+        cx.code.mark(done);
+        Preloaded { early, words: cx.code.duplicate(&words) }
+    }
+
     /// Takes an element through every call.
     pub fn run(&self, cx: &mut Context, element: &Element) {
         if let Some(operands) = &self.tile {
             return tile::write(cx, operands, element.index, element.lanes);
         }
-        let Context { code, inliner, watch, preloaded, program, .. } = cx;
-        let is_first = program.first_pass().is_some_and(|it| std::ptr::eq(it, self.pass));
-        let preloaded = element.preloaded.as_ref().or(preloaded.as_ref().filter(|_| is_first));
-        let index = code.resize(element.index, 64);
+        let is_first = cx.program.first_pass().is_some_and(|it| std::ptr::eq(it, self.pass));
+        let ahead = element.preloaded.clone().or_else(|| cx.preloaded.clone().filter(|_| is_first));
+        let index = cx.code.resize(element.index, 64);
         for (at, call) in self.pass.calls.iter().enumerate() {
+            let kept = self.pass.kept.iter().find(|it| it.0 == at).map(|it| self.keep(cx, at, element, it.1));
+            let preloaded = kept.as_ref().or(ahead.as_ref().filter(|_| at == 0));
+            let Context { code, inliner, watch, .. } = cx;
             let skipped = self.skip_other_colour(code, at, element);
             let Some(mut invocation) = self.invocation(code, at, element, index) else {
                 skipped.inspect(|&skipped| code.mark(skipped));
@@ -260,7 +279,7 @@ impl<'a> Calls<'a> {
             let follows = (call.team() < self.pass.team()).then(|| code.test(self.rank, Ne, 0));
             let done = follows.map(|follows| code.skip_if(follows));
             let usual = if self.pass.batched.contains(&at) { VariantForm::Batched } else { VariantForm::Branching };
-            let form = preloaded.filter(|_| at == 0).map_or(usual, |it| {
+            let form = preloaded.map_or(usual, |it| {
                 invocation.parameters.insert(PRELOADED, it.words.clone().into());
                 VariantForm::Preloaded(it.early)
             });
@@ -308,7 +327,7 @@ fn row(terms: &mut Evaluator, pass: &Pass, view: &View, width: &Term, writes: bo
         width,
         known,
         size,
-        is_being_filled: writes && pass.is_in_every_block() && Fetch::has_columns(size),
+        is_being_filled: writes && terms.cx.program.fetching(view) == Some(Method::Columns),
     }
 }
 

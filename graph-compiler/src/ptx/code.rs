@@ -55,9 +55,13 @@ impl Code {
         Self { body, cold: Vec::new(), arguments, thread, block, threads, blocks }
     }
 
+    /// Puts the paths that end the thread after the rest, which has to be complete.
+    pub fn add_cold_paths(&mut self) {
+        self.body.statements.append(&mut self.cold);
+    }
+
     /// The whole body, its one parameter, and what the host has to put in that.
     pub fn finish(mut self) -> (Body, Operand, Arguments) {
-        self.body.statements.append(&mut self.cold);
         let (parameter, arguments) = self.arguments.finish(&mut self.body);
         (self.body, parameter, arguments)
     }

@@ -17,6 +17,17 @@ pub(super) struct Context<'a> {
     pub inliner: Inliner,
     pub watch: Watch,
     pub preloaded: Option<Preloaded>,
+    /// Whether a fetch has not been waited for yet.
+    pub is_fetching: bool,
+}
+
+impl Context<'_> {
+    /// Waits until the block has all that it is fetching. Every thread has to come here.
+    pub fn finish_fetching(&mut self) {
+        if std::mem::take(&mut self.is_fetching) {
+            self.watch.block_barrier(&mut self.code);
+        }
+    }
 }
 
 /// What has been loaded for the first call of the kernel's [first pass](Program::first_pass).

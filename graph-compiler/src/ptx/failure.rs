@@ -33,8 +33,7 @@ pub(super) struct Watch {
 
 impl Watch {
     /// Starts to read whether the launch has failed. The answer is needed only at [`heed`](Self::heed).
-    pub fn start(code: &mut Code, ends_while_node: bool) -> Self {
-        let status = code.argument(Argument::Status);
+    pub fn start(code: &mut Code, status: Reg, ends_while_node: bool) -> Self {
         // Only earlier kernels matter here, so the processor's cache may answer. All warps would queue up for the GPU's.
         let (had_failed, skip) = (Some(read_failed(code, status, Modifier::Cta)), Some(code.label()));
         let (clock, polled) =

@@ -44,7 +44,7 @@ pub(super) fn write<'a>(cx: &mut Context<'a>, fetches: &'a [Fetch]) -> bool {
             Method::Bulk => bulk.push(transfer),
             Method::Threads => stores.extend(load_by_threads(&mut cx.code, transfer, copy.bytes())),
             Method::Columns => keep_columns(cx, transfer, fetch),
-            Method::Reserve | Method::Hint | Method::Registers(_) => {}
+            Method::Reserve | Method::Private | Method::Hint | Method::Registers(_) => {}
         }
     }
     let needs_barrier = !bulk.is_empty() || !stores.is_empty();
@@ -115,9 +115,9 @@ fn keep_columns(cx: &mut Context, Transfer { from, to, .. }: Transfer, fetch: &F
     let (thread, code) = (cx.code.thread, &mut cx.code);
     let ends = [from, to].map(|place| place.advance(code, thread, size).register(code));
     for first in (0..len).step_by(team as usize) {
-        let (owns, [from, to]) =
-            (code.test(thread, Lt, team.min(len - first)), ends.map(|it| Operand::address(it, first * size)));
-        code.emit_if(owns, op!(cp.asynchronous.ca.shared.global), (to, from, size));
+        let (owners, [from, to]) = (team.min(len - first), ends.map(|it| Operand::address(it, first * size)));
+        let owns = (owners < code.threads).then(|| code.test(thread, Lt, owners).into());
+        code.emit_when(owns, op!(cp.asynchronous.ca.shared.global), (to, from, size));
     }
 }
 
@@ -202,12 +202,13 @@ fn hint(cx: &mut Context, Fetch { view, each_block, .. }: &Fetch) {
 
 /// Each block stores a share of what all of them have computed in `pass`.
 pub(super) fn store_outputs(cx: &mut Context, pass: &Pass) {
-    if pass.outputs().into_iter().any(|view| pass.writes_by_address(view)) {
+    let outputs = Vec::from_iter(pass.outputs().into_iter().map(|view| (view, cx.program.fetching(view))));
+    if outputs.iter().any(|it| it.1 == Some(Method::Columns)) {
         cx.code.emit(op!(cp.asynchronous.wait_all), ());
     }
     cx.watch.block_barrier(&mut cx.code);
     cx.watch.settle(&mut cx.code);
-    for view in pass.outputs() {
+    for (view, method) in outputs.into_iter().filter(|it| it.1 != Some(Method::Private)) {
         let (size, copy, stored) =
             (cx.storage.slots.size(view.slot), Evaluator::new(cx, None).view(view), stored(cx, view));
         let code = &mut cx.code;
@@ -220,7 +221,7 @@ pub(super) fn store_outputs(cx: &mut Context, pass: &Pass) {
             let (from, to, value) = (copy.advance(code, at, size), stored.advance(code, at, size), code.value(size));
             from.transfer(code, Opcode::Ld, &value, word(size), Some(stores.into()));
             // Another block may still be fetching the old values. Either will do, since it overwrites what this one does.
-            let memory = if pass.writes_by_address(view) { Memory::Contended } else { to.memory };
+            let memory = if method == Some(Method::Reserve) { to.memory } else { Memory::Contended };
             Place { memory, ..to }.store(code, &value, size, Some(stores.into()));
         }
     }

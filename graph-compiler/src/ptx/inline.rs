@@ -20,7 +20,7 @@ use super::place::Place;
 use super::support;
 use crate::Site;
 use crate::hash::{HashSet, IndexMap};
-use crate::kernel::{KernelBody, PRELOADED, Stack, Variant, VariantForm};
+use crate::kernel::{KernelBody, PRELOADED, Rewritten, Stack, Variant, VariantForm};
 use crate::plan::Program;
 
 /// What a body finds in one parameter.
@@ -141,7 +141,7 @@ impl Inliner {
     pub fn run_as(&mut self, code: &mut Code, invocation: &Invocation, form: VariantForm, teamwork: Option<Teamwork>) {
         let rewritten = invocation.body.rewritten(variant(invocation, form));
         let names = self.adopt(code, &invocation.body, &rewritten.code);
-        let results = self.statements(code, invocation, &rewritten.code, &names, teamwork);
+        let results = self.statements(code, invocation, &rewritten, &names, teamwork);
         results.into_iter().for_each(|(target, result)| code.assign(target, result));
     }
 
@@ -167,7 +167,7 @@ impl Inliner {
             (_, Some(active)) => code.assign(names.register(predicated.active), active),
             (_, None) => code.assign(names.register(predicated.active), 1),
         }
-        let mut results = self.statements(code, &invocation, &rewritten.code, &names, None);
+        let mut results = self.statements(code, &invocation, &rewritten, &names, None);
         if let Some(Route::Learn(route)) = route {
             code.assign(route, own_route());
             results.clear();
@@ -231,7 +231,7 @@ impl Inliner {
         &mut self,
         code: &mut Code,
         invocation: &Invocation,
-        inlined: &Body,
+        Rewritten { code: inlined, checkpoints, .. }: &Rewritten,
         names: &Renumbering,
         teamwork: Option<Teamwork>,
     ) -> Results {
@@ -239,13 +239,16 @@ impl Inliner {
         let passed = |port: Port| parameters[&port.parameter].words[port.word];
         // A body may fetch one parameter after it has handed back another, so results go through new registers.
         let (mut results, mut end) = (Results::default(), None);
-        let (mut is_behind, mut is_in_call) = (vec![false; inlined.labels as usize], false);
+        let (mut is_in_call, mut is_filled) = (false, false);
         let mut statements = inlined.statements.iter().enumerate();
         while let Some((at, statement)) = statements.next() {
+            if let Some(teamwork) = teamwork.filter(|_| checkpoints.contains(&at)) {
+                teamwork.watch.heed(code);
+            }
             let original = match statement {
                 Statement::Instruction(instruction) => instruction,
                 Statement::Label(label) => {
-                    is_behind[label.0 as usize] = true;
+                    is_filled = false;
                     code.mark(names.label(*label));
                     continue;
                 }
@@ -262,11 +265,11 @@ impl Inliner {
 
             if original.opcode() == Opcode::St
                 && body.pointers.through(original).is_some_and(|it| parameters[&it].is_being_filled)
+                && !std::mem::replace(&mut is_filled, true)
             {
                 code.emit(op!(cp.asynchronous.wait_all), ());
             }
-            let loops = original.opcode() == Opcode::Brx || original.labels().any(|label| is_behind[label.0 as usize]);
-            if let Some(teamwork) = teamwork.filter(|_| starts_call || loops || !is_call && writes_globally(original)) {
+            if let Some(teamwork) = teamwork.filter(|_| starts_call || !is_call && writes_globally(original)) {
                 teamwork.watch.heed(code);
             }
             if starts_call {

@@ -90,7 +90,16 @@ impl<'a> Writer<'a> {
 fn write(plan: &Plan, Pattern { program, slots }: &Pattern, arguments_in_table: bool) -> Written {
     let (abilities, code) = (plan.options.abilities, Code::new(program.blocks, program.threads, arguments_in_table));
     let (storage, inliner) = (Storage::new(program, slots), inline::Inliner::new(program));
-    let mut cx = Context { program, abilities, code, storage, inliner, watch: Default::default(), preloaded: None };
+    let mut cx = Context {
+        program,
+        abilities,
+        code,
+        storage,
+        inliner,
+        watch: Default::default(),
+        preloaded: None,
+        is_fetching: false,
+    };
     let scratch = steps::write(&mut cx, plan.can_fail, plan.options.host_decides);
     let (mut body, parameter, arguments) = cx.code.finish();
     if program.reads_rows_once {

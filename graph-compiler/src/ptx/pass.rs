@@ -3,6 +3,7 @@
 use ptx_ir::Comparison::{Ge, Lt};
 use ptx_ir::{Opcode, Reg, Special, Type, op};
 
+use super::arguments::Argument;
 use super::barrier::Barriers;
 use super::call::{Calls, Element};
 use super::code::{Code, Value};
@@ -12,10 +13,15 @@ use super::term::Evaluator;
 use super::{fetch, inline, tally};
 use crate::abi::COORDINATES;
 use crate::plan::TiledPass;
+use crate::term::{self, Term};
 
 pub(super) fn write(cx: &mut Context, barriers: &Barriers, pass: &TiledPass) {
+    let is_one_round = pass.is_tiled() && pass.tiling.groups == 1 && pass.threads() <= cx.program.stride(pass);
+    if !is_one_round || pass.extent().len.as_word().is_none() {
+        cx.finish_fetching();
+    }
     // Bounds that come at run time take a while to check, and a block that can have no element has better things to do.
-    let busy = pass.threads().div_ceil(pass.tiling.runs() * pass.tiling.width * cx.code.threads).max(1);
+    let busy = pass.threads().div_ceil(pass.tiling.lanes(cx.code.threads)).max(1);
     let is_for_all = !pass.is_tiled() || pass.is_in_every_block() || pass.reduces() || !pass.tallies.is_empty();
     let done = (!is_for_all && pass.extent().len.as_word().is_none() && busy < cx.code.blocks).then(|| {
         let block = block_of(&mut cx.code, pass);
@@ -41,7 +47,17 @@ fn write_for_block(cx: &mut Context, barriers: &Barriers, pass: &TiledPass) {
         (pass.reductions.iter().map(|&it| barriers.reducing(it)).collect(), &mut cx.code);
     let (ty, threads) = (extent.unsigned(), code.threads);
     let [block, thread] = [block_of(code, pass), code.thread].map(|number| code.resize(number, ty.bits()));
-    let start = code.compute(op!(mad.lo.{ty}), (block, tiling.runs() * threads, thread));
+    let (start, extent) = match tiling.share {
+        None => (code.compute(op!(mad.lo.{ty}), (block, tiling.runs() * threads, thread)), extent),
+        Some(share) => {
+            // As an argument, it leaves the text the same for other lengths.
+            let share = code.own_argument(Argument::Value(Term::integer(term::Type::U32, share)))[0];
+            let share = code.resize(share, ty.bits());
+            let (busy, end) =
+                (code.quotient(share, tiling.width), code.compute(op!(mad.lo.{ty}), (block, share, share)));
+            (code.compute(op!(mad.lo.{ty}), (block, busy, thread)), code.compute(op!(min.{ty}), (end, extent)))
+        }
+    };
 
     let (group, next_group) = (code.copy(Type::B32, 0), code.label());
     code.mark(next_group);

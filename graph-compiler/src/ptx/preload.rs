@@ -24,5 +24,5 @@ pub(super) fn write(cx: &mut Context, settled: &[&View], most: u64) {
     let values = calls.streams.keys().map(|view| code.value(slots.size(view.slot))).collect();
     let element = Element { index, last, values, lanes: &[], cells: &[], preloaded: None };
     let is_present = code.test(index, Lt, pass.extent().capacity);
-    cx.preloaded = Some(calls.preload(cx, &element, early, Some(is_present.into())));
+    cx.preloaded = Some(calls.preload(cx, 0, &element, early, Some(is_present.into())));
 }

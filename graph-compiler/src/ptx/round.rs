@@ -1,6 +1,7 @@
 //! The elements that a thread has in flight: their loads, then their calls, and then their stores.
 
 use ptx_ir::Comparison::{Eq, Lt};
+use ptx_ir::rewrite::Memory;
 use ptx_ir::{Guard, Opcode, Reg, Type, op};
 
 use super::call::{Calls, Element};
@@ -93,7 +94,7 @@ impl Rounds<'_> {
         let Some((round, early)) = round.zip(self.pass.ahead) else { return };
         for at in 0..self.lanes.len() {
             let element = self.element(cx, round, at);
-            let preloaded = self.calls.preload(cx, &element, early, round.is_present(at));
+            let preloaded = self.calls.preload(cx, 0, &element, early, round.is_present(at));
             round.preloaded.push(preloaded);
         }
     }
@@ -151,7 +152,7 @@ impl Rounds<'_> {
     }
 
     fn load(&self, cx: &mut Context, depth: u64) -> Round {
-        let (pass, tiling, Context { code, storage, program, .. }) = (self.pass, self.pass.tiling, cx);
+        let (pass, tiling, Context { code, storage, program, .. }) = (self.pass, self.pass.tiling, &mut *cx);
         let (width, stride) = (tiling.width, program.stride(pass));
         let skip = depth * if tiling.is_packed { code.threads * width } else { stride } / pass.team();
         let divides = |part: u64| {
@@ -168,19 +169,27 @@ impl Rounds<'_> {
         };
         let mut round =
             Round { skip, present, values: Vec::new(), cells: Vec::new(), routes: Vec::new(), preloaded: Vec::new() };
-        for (view, stream) in &self.calls.streams {
+        for view in self.calls.streams.keys() {
             let size = storage.slots.size(view.slot);
-            let values = match storage.slots.home(view.slot) {
+            round.values.push(match storage.slots.home(view.slot) {
                 Home::Held => storage.held(code, view.slot, tiling.depth * width)[(depth * width) as usize..]
                     [..width as usize]
                     .to_vec(),
                 _ => (0..width).map(|_| code.literal(&vec![0; size as usize])).collect(),
-            };
-            if let Some(place) = stream.place.filter(|_| stream.loads) {
-                self.transfer(code, Opcode::Ld, place, size, &round, &values);
-            }
-            round.values.push(values);
+            });
         }
+        // The loads from memory are under way while the block waits for its copies.
+        let waits = cx.is_fetching;
+        for is_copy in [false, true] {
+            for ((view, stream), values) in self.calls.streams.iter().zip(&round.values) {
+                let is_due = |place: &Place| stream.loads && is_copy == (waits && place.memory == Memory::Shared);
+                if let Some(place) = stream.place.filter(is_due) {
+                    self.transfer(&mut cx.code, Opcode::Ld, place, cx.storage.slots.size(view.slot), &round, values);
+                }
+            }
+            cx.finish_fetching();
+        }
+        let code = &mut cx.code;
         for at in 0..width {
             let index = if self.calls.cells.is_empty() { self.first } else { code.add(self.first, skip + at) };
             round.cells.push(self.calls.gather(code, index, round.is_present(at as usize)));

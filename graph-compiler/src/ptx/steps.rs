@@ -3,7 +3,8 @@
 use std::mem::offset_of;
 
 use ptx_ir::Comparison::Eq;
-use ptx_ir::{Operand, Reg, Space, Type, Variable, op};
+use ptx_ir::rewrite::sink;
+use ptx_ir::{Instruction, Operand, Reg, Space, Type, Variable, op};
 use smallvec::smallvec;
 
 use super::arguments::Argument;
@@ -23,8 +24,6 @@ struct Steps {
     barriers: Barriers,
     /// Whether the host reads the conditions, and not the driver.
     host_decides: bool,
-    /// Whether a fetch has not been waited for yet.
-    is_fetching: bool,
     /// The number of stamps so far.
     stamps: Option<Reg>,
 }
@@ -32,7 +31,7 @@ struct Steps {
 /// Writes the whole of the kernel, and returns the bytes of scratch memory that it needs.
 pub(super) fn write(cx: &mut Context, can_fail: bool, host_decides: bool) -> u64 {
     let program = cx.program;
-    let mut steps = Steps { barriers: Barriers::new(program.scope), host_decides, is_fetching: false, stamps: None };
+    let mut steps = Steps { barriers: Barriers::new(program.scope), host_decides, stamps: None };
     // Every thread waits before it can exit, so this kernel's end implies its predecessor's.
     if program.releases_early && !program.waits_to_release {
         cx.code.emit(op!(griddepcontrol.launch_dependents), ());
@@ -40,23 +39,32 @@ pub(super) fn write(cx: &mut Context, can_fail: bool, host_decides: bool) -> u64
     if program.scope == Scope::Cluster {
         cluster::start(cx);
     }
-    let waited = program.steps.iter().position(|step| matches!(step, Step::Wait)).map_or(0, |at| at + 1);
-    let (early, rest) = program.steps.split_at(waited);
+    let (early, rest) = match program.steps.iter().position(|step| matches!(step, Step::Wait)) {
+        Some(at) => (&program.steps[..at], &program.steps[at + 1..]),
+        None => (&[][..], &program.steps[..]),
+    };
     steps.block(cx, early);
-    if program.waits_to_release {
-        cx.code.emit(op!(griddepcontrol.launch_dependents), ());
-    }
+    cx.finish_fetching();
     if program.threads >= WARP && has_loop(&program.steps) {
         cx.storage.pin_shared_start(&mut cx.code);
     }
-    if can_fail {
-        let ends_loop = any(&program.steps, |step| matches!(step, Step::Decide { repeats: true, .. }));
-        cx.watch = Watch::start(&mut cx.code, ends_loop);
-        // A kernel that failed again in each iteration would never come to end its WHILE node.
-        let has_checks = any(&program.steps, Step::has_checks);
-        if ends_loop && (has_checks || bodies(&program.steps).iter().any(|body| body.can_panic)) {
-            cx.watch.settle(&mut cx.code);
-        }
+    let ends_loop = any(&program.steps, |step| matches!(step, Step::Decide { repeats: true, .. }));
+    let status = can_fail.then(|| cx.code.argument(Argument::Status));
+    let before = cx.code.statements.len();
+    if program.starts_early {
+        cx.code.emit(op!(griddepcontrol.wait), ());
+    }
+    if program.waits_to_release {
+        cx.code.emit(op!(griddepcontrol.launch_dependents), ());
+    }
+    if let Some(status) = status {
+        cx.watch = Watch::start(&mut cx.code, status, ends_loop);
+    }
+    let waiting = cx.code.statements.len() - before;
+    // A kernel that failed again in each iteration would never come to end its WHILE node.
+    let has_checks = any(&program.steps, Step::has_checks);
+    if ends_loop && (has_checks || bodies(&program.steps).iter().any(|body| body.can_panic)) {
+        cx.watch.settle(&mut cx.code);
     }
     steps.barriers.start(cx);
     for slot in renamed(&program.steps) {
@@ -70,6 +78,13 @@ pub(super) fn write(cx: &mut Context, can_fail: bool, host_decides: bool) -> u64
     steps.barriers.end(cx);
     cx.code.emit(op!(ret), ());
     steps.skipped(cx);
+    cx.code.add_cold_paths();
+    let wait = Instruction::new(op!(griddepcontrol.wait), ()).into();
+    if let Some(at) = cx.code.statements.iter().position(|it| *it == wait) {
+        // A tile has many addresses to work out, and no branch among them. Other kernels lose by an anchor.
+        let has_tile = program.first_pass().is_some_and(|pass| pass.tile().is_some());
+        sink(&mut cx.code, at..at + waiting, has_tile);
+    }
     steps.barriers.scratch_bytes
 }
 
@@ -78,10 +93,10 @@ impl Steps {
         for step in steps {
             // Loads overlap the read of the status, and the fetches. Anything else waits for them.
             let only_loads = matches!(step, Step::Assign(it) if cx.storage.slots.home(it.slot) == Home::Uniform);
-            let overlaps =
-                matches!(step, Step::Fetch(_)) || only_loads && !step.terms().into_iter().any(Term::can_fail);
-            if !overlaps && std::mem::take(&mut self.is_fetching) {
-                cx.watch.block_barrier(&mut cx.code);
+            let overlaps = matches!(step, Step::Fetch(_) | Step::Pass(_))
+                || only_loads && !step.terms().into_iter().any(Term::can_fail);
+            if !overlaps {
+                cx.finish_fetching();
             }
             if !matches!(step, Step::Pass(_) | Step::Fetch(_) | Step::Stamp(_)) && !only_loads {
                 cx.watch.settle(&mut cx.code);
@@ -105,8 +120,8 @@ impl Steps {
             Step::Rename(pair) => cx.storage.rename(&mut cx.code, *pair),
             Step::Pick { row, columns } => pick(cx, row, columns),
             Step::Stamp(it) => stamp::write(cx, &mut self.stamps, it),
-            Step::Fetch(fetches) => self.is_fetching |= fetch::write(cx, fetches),
-            Step::Wait => cx.code.emit(op!(griddepcontrol.wait), ()),
+            Step::Fetch(fetches) => cx.is_fetching |= fetch::write(cx, fetches),
+            Step::Wait => unreachable!("a kernel waits once, among its first steps"),
             Step::Branch { site, selector, arms } => {
                 let (selector, end) = (Evaluator::new(cx, Some(*site)).number(selector), cx.code.label());
                 for (number, arm) in arms.iter().enumerate() {

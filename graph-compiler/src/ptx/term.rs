@@ -17,7 +17,7 @@ use crate::abi::{ALIGNMENT, Cause, word};
 use crate::graph::View;
 use crate::hash::HashMap;
 use crate::plan::Home;
-use crate::term::{Binary, Form, Function, Slot, Term, Type, Unary};
+use crate::term::{Binary, Comparison, Form, Function, Slot, Term, Type, Unary};
 
 /// Evaluates terms at one point of a kernel, each only once. Nothing may be written or branched around while it lives.
 pub(super) struct Evaluator<'c, 'a> {
@@ -116,18 +116,32 @@ impl<'c, 'a> Evaluator<'c, 'a> {
                 (Unary::Function(function), value) => self.apply(function, &[value]),
                 (operator, value) => operator::unary(&mut self.cx.code, operator, operand.ty, term.ty, value),
             },
+            // The driver would call a function for it.
+            Form::Binary(operator @ (Binary::Divide | Binary::Remainder), left, right)
+                if let Some(divisor @ 1..) = right.as_word().filter(|_| right.ty == Type::SIZE) =>
+            {
+                match (operator, self.operand(left)) {
+                    (Binary::Divide, dividend) => self.cx.code.quotient(dividend, divisor),
+                    (_, dividend) => self.cx.code.remainder(dividend, divisor),
+                }
+            }
+            Form::Binary(Binary::Check(Comparison::AtMost, _), left, right)
+                if left.ty == Type::SIZE && (left.as_word() == Some(0) || left == right) =>
+            {
+                self.number(right);
+                self.operand(left)
+            }
             Form::Binary(operator, left, right) => {
-                let divides = matches!(operator, Binary::Divide | Binary::Remainder);
-                let operands = [self.operand(left, false), self.operand(right, divides)];
+                let operands = [self.operand(left), self.operand(right)];
                 self.binary(*operator, left.ty, operands)
             }
         };
         smallvec![self.cx.code.resize(result, word_type(term.ty.size() as u64).bits())]
     }
 
-    /// A size that is zero, or a constant divisor, stands in the text. Most of the work with it then folds away.
-    fn operand(&mut self, term: &Term, is_divisor: bool) -> Reg {
-        match term.as_word().filter(|&size| term.ty == Type::SIZE && (size == 0 || is_divisor)) {
+    /// A size that is zero stands in the text. Most of the work with it then folds away.
+    fn operand(&mut self, term: &Term) -> Reg {
+        match term.as_word().filter(|&size| term.ty == Type::SIZE && size == 0) {
             Some(size) => self.cx.code.copy(arithmetic(term.ty), size),
             None => self.number(term),
         }

@@ -79,10 +79,11 @@ impl Detail for Pass {
 
 impl Detail for TiledPass {
     fn details(&self, names: &Names) -> Vec<String> {
-        let Tiling { width, groups, depth, is_packed, is_mirrored, first_block, is_reversed: _ } = self.tiling;
+        let Tiling { width, groups, depth, is_packed, share, is_mirrored, first_block, is_reversed: _ } = self.tiling;
         let owners = list(those([
             (true, format!("owners: width {width}, groups {groups}, depth {depth}")),
             (is_packed, "packed".to_owned()),
+            (share.is_some(), format!("{} a block", share.unwrap_or(0))),
             (is_mirrored, "last block first".to_owned()),
             (first_block > 0, format!("from block {first_block}")),
             (self.team() > 1, format!("teams of {}", self.team())),
@@ -92,9 +93,10 @@ impl Detail for TiledPass {
         let calls = self.pass.details(names).into_iter().enumerate().map(|(at, call)| {
             let route = self.routes.iter().filter(|routes| routes[at]).map(|_| "route hoisted".to_owned());
             let batched = self.batched.contains(&at).then(|| "loops in batches".to_owned());
+            let kept = self.kept.iter().filter(|it| it.0 == at).map(|_| "keeps its first loads".to_owned());
             let tallies = self.tallies.iter().filter(|it| it.call == at);
             let tallies = tallies.map(|it| format!("parameter {} in {}", it.parameter, part(names, it.counts)));
-            list([call].into_iter().chain(route).chain(batched).chain(tallies))
+            list([call].into_iter().chain(route).chain(batched).chain(kept).chain(tallies))
         });
         let reductions = self.reductions.iter().map(
             |&Reduction { number, parts, is_double_buffered, is_combined_alone, extreme, .. }| {
@@ -229,6 +231,7 @@ fn fetch(names: &Names, Fetch { view: it, each_block, method, copy }: &Fetch) ->
         Method::Threads => "by all threads",
         Method::Columns => "by the owners of its columns",
         Method::Reserve => "only its place",
+        Method::Private => "only its place, and never stored",
     };
     let (share, copy) =
         (each_block.map(|bytes| format!("{bytes} bytes a block")), copy.map(|it| format!("as {}", part(names, it))));

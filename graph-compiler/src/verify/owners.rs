@@ -25,6 +25,7 @@ struct Dealing {
     width: u64,
     /// How many runs of neighbouring elements a block has before the next block's.
     runs: u64,
+    share: Option<u64>,
     first_block: u64,
     is_mirrored: bool,
 }
@@ -69,6 +70,7 @@ fn owner(pass: &TiledPass, Reference { view, footprint, .. }: &Reference) -> Own
     let dealing = Dealing {
         width: tiling.width,
         runs: tiling.runs(),
+        share: tiling.share,
         first_block: tiling.first_block,
         is_mirrored: tiling.is_mirrored,
     };
@@ -127,8 +129,7 @@ impl Checker<'_> {
         else {
             return false;
         };
-        let (each, elements) =
-            (program.threads * pass.tiling.width * pass.tiling.runs() / pass.team(), pass.extent().capacity);
+        let (each, elements) = (pass.tiling.lanes(program.threads) / pass.team(), pass.extent().capacity);
         let byte = |element: u64| (start + element.min(elements) * stride).min(view.reach.end) * size;
         (0..elements.div_ceil(each)).all(|run| {
             let block = run % program.blocks;

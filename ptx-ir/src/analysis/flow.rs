@@ -21,6 +21,8 @@ pub struct Flow<'a> {
 pub struct Block<'a> {
     /// Without its label, and without the instruction that is its [`Exit`].
     pub statements: &'a [Statement],
+    /// The position in the body that follows those.
+    pub end: usize,
     /// Where it goes next.
     pub exit: Exit<'a>,
 }
@@ -79,10 +81,13 @@ impl<'a> Flow<'a> {
         let label =
             |(run, at): (&&[Statement], usize)| if let Statement::Label(it) = run[0] { Some((it, at)) } else { None };
         let labels: HashMap<_, _> = runs.iter().zip(0..).filter_map(label).collect();
+        let mut passed = 0;
         let block = |(run, at): (&&'a [Statement], usize)| {
             let (start, last) = (usize::from(matches!(run[0], Statement::Label(_))), terminator(&run[run.len() - 1]));
             let statements = &run[start..run.len() - usize::from(last.is_some())];
-            let Some(last) = last else { return Some(Block { statements, exit: Exit::Jump(at + 1) }) };
+            let end = passed + start + statements.len();
+            passed += run.len();
+            let Some(last) = last else { return Some(Block { statements, end, exit: Exit::Jump(at + 1) }) };
             let targets = last.labels().map(|label| labels.get(&label).copied()).collect::<Option<Vec<_>>>()?;
             let exit = match (last.opcode(), last.guard, &targets[..]) {
                 (Opcode::Ret, None, _) => Exit::Return,
@@ -92,12 +97,12 @@ impl<'a> Flow<'a> {
                 (Opcode::Brx, None, [_, ..]) => Exit::Table { index: &last.operands[0], targets },
                 _ => return None,
             };
-            Some(Block { statements, exit })
+            Some(Block { statements, end, exit })
         };
         let mut blocks = runs.iter().zip(0..).map(block).collect::<Option<Vec<_>>>()?;
         // Running off the end is a return.
         if blocks.last().is_none_or(|last| last.successors().contains(&blocks.len())) {
-            blocks.push(Block { statements: &[], exit: Exit::Return });
+            blocks.push(Block { statements: &[], end: body.statements.len(), exit: Exit::Return });
         }
 
         let mut graph = DiGraphMap::new();
@@ -146,6 +151,13 @@ impl<'a> Flow<'a> {
         let mut order: Vec<_> = std::iter::from_fn(|| search.next(&self.graph)).collect();
         order.reverse();
         order
+    }
+
+    /// The blocks that can end an iteration of a loop. Every cycle has one.
+    pub fn latches(&self) -> impl Iterator<Item = &Block<'a>> {
+        let mut seen = HashSet::new();
+        let goes_back = move |&at: &usize| seen.insert(at) && self.graph.neighbors(at).any(|to| seen.contains(&to));
+        self.reverse_postorder().into_iter().filter(goes_back).map(|at| &self.blocks[at])
     }
 
     /// The blocks of each natural loop, by its header. `None` if the graph is irreducible.

@@ -5,6 +5,7 @@ mod flow;
 mod interval;
 mod pointers;
 mod stack;
+mod stores;
 
 pub use alignment::{Alignments, Residue};
 pub use flow::{Block, Exit, Flow};
@@ -12,3 +13,4 @@ pub use interval::Interval;
 pub use pointers::Pointers;
 pub(crate) use pointers::is_generic_access;
 pub use stack::Stack;
+pub use stores::certain_stores;

@@ -86,7 +86,7 @@ impl<'a> Path<'a> {
     fn of(flow: &Flow<'a>, header: usize, inside: HashSet<usize>) -> Option<Self> {
         let (mut steps, mut at) = (Vec::new(), header);
         for _ in &inside {
-            let Block { statements, exit } = &flow.blocks[at];
+            let Block { statements, exit, .. } = &flow.blocks[at];
             // LLVM has a pragma in the few iterations that it leaves over when it unrolls.
             for statement in statements.iter().map(Statement::instruction) {
                 steps

@@ -6,8 +6,8 @@
 //!                                            cvt.s64.s32 %rd1, %r1;
 //! ```
 //!
-//! The driver cancels each extension against the truncation that follows it. A division of a small number by a
-//! constant also becomes a multiplication, which the driver would not make of it.
+//! The driver cancels each extension against the truncation that follows it. A division of a small number, or of one of 64
+//! bits, by a constant also becomes a multiplication, which the driver would not make of it.
 //!
 //! The analysis is one scan that ignores control flow. A register has an interval only after its last write in the text,
 //! and that covers all of its writes, so a value that a loop carries has none.
@@ -91,15 +91,17 @@ impl<'a> Binary<'a> {
     fn by_constant(&self, body: &mut Body) -> Option<()> {
         let ([dividend, divisor], opcode) = (self.operands, self.instruction.opcode());
         let is_small = dividend.viewed_as(self.ty).is_within(Interval { low: 0, ..SIGNED });
-        let applies = matches!(opcode, Opcode::Div | Opcode::Rem) && !self.ty.is_signed() && is_small;
-        let divisor = u32::try_from(divisor.value(self.ty)?).ok().filter(|&divisor| applies && divisor > 0)?;
-        let dividend = self.low(1, body);
+        let applies = matches!(opcode, Opcode::Div | Opcode::Rem) && !self.ty.is_signed();
+        let divisor = divisor.value(self.ty).filter(|&divisor| applies && divisor > 0)?;
+        let dividend = match self.ty.bits() {
+            _ if is_small && divisor <= u32::MAX.into() => self.low(1, body),
+            64 => self.instruction.operands[1].register()?.into(),
+            _ => return None,
+        };
         let dividend = dividend.register().unwrap_or_else(|| body.copy(Type::B32, dividend));
-        let mut result = body.quotient(dividend, divisor.into());
-        if opcode == Opcode::Rem {
-            result = body.compute(op!(mad.lo.s32), (result, -i64::from(divisor), dividend));
-        }
-        body.emit_when(self.instruction.guard, op!(cvt.{self.ty}.u32), (self.target, result));
+        let result =
+            if opcode == Opcode::Rem { body.remainder(dividend, divisor) } else { body.quotient(dividend, divisor) };
+        body.emit_when(self.instruction.guard, op!(cvt.{self.ty}.{result.unsigned()}), (self.target, result));
         Some(())
     }
 

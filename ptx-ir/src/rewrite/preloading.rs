@@ -1,4 +1,5 @@
-//! Preloading: a body's first batch of loads is split off, so that it can be in flight before the body may start.
+//! Preloading: a body's first batches of loads are split off, so that they can be in flight before the body may start, or
+//! be made once for many runs.
 //!
 //! ```text
 //!                                  early:                            rest:
@@ -11,7 +12,7 @@
 //! ```
 //!
 //! The early part is a slice of the body. It takes the body's own branches, bounds checks included, for as long as it
-//! knows their conditions and they lead forward. So if it comes to the batch, the body's first visit there will have the
+//! knows their conditions and they lead forward. So if it comes to a batch, the body's first visit there will have the
 //! same addresses. If it does not, the body loads the batch itself, as it does on every later visit.
 
 use std::cmp::Reverse;
@@ -23,7 +24,7 @@ use crate::{
     Body, Effects, Guard, Instruction, Modifier, Opcode, Operand, Port, Reg, RegisterMap, Statement, Type, op,
 };
 
-/// A batch of loads in straight-line code, which can run before the body does.
+/// Loads that can run before the body does.
 pub struct FirstLoads<'a> {
     body: &'a Body,
     flow: Flow<'a>,
@@ -31,16 +32,49 @@ pub struct FirstLoads<'a> {
     is_late: RegisterMap<bool>,
     /// The forward edges that the early part can decide, each after those that lead to it.
     edges: Vec<[usize; 2]>,
-    /// The block in which the batch ends.
+    batches: Vec<Batch<'a>>,
+}
+
+/// Which batches to take, of up to this many bytes in all.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Choice {
+    /// As much of one as fits: the largest, and of equals the first. That keeps memory busy.
+    Largest(u64),
+    /// As many whole ones as fit. Each saves the body one wait.
+    Many(u64),
+}
+
+/// Loads in straight-line code.
+struct Batch<'a> {
+    /// The block in which it ends.
     block: usize,
     loads: Vec<&'a Instruction>,
 }
 
+/// The registers of the parameter through which a batch is handed over.
+struct Ports {
+    is_there: Reg,
+    /// For each load, its results.
+    results: Vec<Vec<Reg>>,
+}
+
+impl Batch<'_> {
+    fn bytes(&self) -> u64 {
+        self.loads.iter().copied().map(bytes).sum()
+    }
+
+    /// With only its first loads, of up to `most` bytes.
+    fn cut(mut self, most: u64) -> Self {
+        while self.bytes() > most {
+            self.loads.pop();
+        }
+        self
+    }
+}
+
 impl<'a> FirstLoads<'a> {
-    /// The largest batch of up to `most` bytes, and of equals the first.
-    ///
     /// `is_early` says which ports have their values early. Nothing may write what an early pointer points to.
-    pub fn of(body: &'a Body, pointers: &Pointers, is_early: impl Fn(Port) -> bool, most: u64) -> Option<Self> {
+    pub fn of(body: &'a Body, pointers: &Pointers, is_early: impl Fn(Port) -> bool, choice: Choice) -> Option<Self> {
         let flow = Flow::of(body)?;
         let is_late = late_registers(body, pointers, is_early);
 
@@ -56,7 +90,7 @@ impl<'a> FirstLoads<'a> {
                 let onward = |to: &usize| !seen.contains(to) && !flow.blocks[*to].ends_thread();
                 for to in flow.blocks[from].successors().into_iter().filter(onward) {
                     edges.push([from, to]);
-                    reached.push(to);
+                    reached.extend(Some(to).filter(|to| !reached.contains(to)));
                 }
             }
         }
@@ -71,32 +105,36 @@ impl<'a> FirstLoads<'a> {
             let is_free = |it: &&Instruction| {
                 it.operands[0].leaves().iter().all(|leaf| leaf.register().is_some_and(|it| !is_late[it]))
             };
-            let loads = blocks
-                .iter()
-                .flat_map(|&at| flow.blocks[at].instructions())
-                .filter(|it| it.opcode() == Opcode::Ld && it.guard.is_none());
-            let mut total = 0;
-            let fits = |it: &&Instruction| {
-                total += bytes(it);
-                total <= most
-            };
-            (blocks[blocks.len() - 1], Vec::from_iter(loads.filter(is_free).take_while(fits)))
+            let loads = blocks.iter().flat_map(|&at| flow.blocks[at].instructions());
+            let loads = loads.filter(|it| it.opcode() == Opcode::Ld).filter(is_free);
+            Batch { block: blocks[blocks.len() - 1], loads: loads.collect() }
         };
-        let (block, loads) = reached
-            .iter()
-            .map(batch)
-            .min_by_key(|(_, loads)| Reverse(loads.iter().copied().map(bytes).sum::<u64>()))?;
-        (!loads.is_empty()).then_some(Self { body, flow, is_late, edges, block, loads })
+        let followers = HashSet::<_>::from_iter(reached.iter().filter_map(follower));
+        let all = reached.iter().filter(|at| !followers.contains(at)).map(batch);
+        let mut batches = match choice {
+            Choice::Largest(most) => Vec::from_iter(all.map(|it| it.cut(most)).min_by_key(|it| Reverse(it.bytes()))),
+            Choice::Many(most) => {
+                let (mut all, mut total) = (Vec::from_iter(all), 0);
+                all.sort_by_key(Batch::bytes);
+                all.retain(|it| {
+                    total += it.bytes();
+                    total <= most
+                });
+                all
+            }
+        };
+        batches.retain(|it| !it.loads.is_empty());
+        (!batches.is_empty()).then_some(Self { body, flow, is_late, edges, batches })
     }
 
-    /// What a thread has in flight with it.
+    /// What a thread then holds.
     pub fn bytes(&self) -> u64 {
-        self.loads.iter().copied().map(bytes).sum()
+        self.batches.iter().map(Batch::bytes).sum()
     }
 
-    /// The code that loads it, and gives it to the ports of `parameter`. The first of those says whether it did.
+    /// The code that loads them, and gives them to the ports of `parameter`. The first of each batch's says whether it did.
     pub fn early(&self, parameter: usize) -> Body {
-        let mut needed = HashSet::from([self.block]);
+        let mut needed = HashSet::<_>::from_iter(self.batches.iter().map(|it| it.block));
         for &[from, to] in self.edges.iter().rev() {
             if needed.contains(&to) {
                 needed.insert(from);
@@ -105,22 +143,28 @@ impl<'a> FirstLoads<'a> {
         let mut early = Body { registers: self.body.registers, ..Body::default() };
         let (labels, end) = (Vec::from_iter(self.flow.blocks.iter().map(|_| early.label())), early.label());
         let ports = self.ports(&mut early);
-        ports.iter().for_each(|&port| early.assign(port, 0));
-        let mut targets = &ports[1..];
+        words(&ports).for_each(|port| early.assign(port, 0));
+        let mut left: usize = self.batches.iter().map(|it| it.loads.len()).sum();
         for at in self.flow.reverse_postorder().into_iter().filter(|at| needed.contains(at)) {
             let block = &self.flow.blocks[at];
             let is_early = |it: &&Instruction| it.writes().next().is_some() && !it.writes().any(|it| self.is_late[it]);
             early.mark(labels[at]);
             for instruction in block.instructions().filter(is_early) {
-                match self.has(instruction) {
-                    true => load_through(&mut early, instruction, &mut targets, None),
-                    false if targets.is_empty() => break,
-                    false => early.push(instruction.clone()),
+                match self.find(instruction) {
+                    Some((batch, load)) => {
+                        load_through(&mut early, instruction, &ports[batch].results[load], None);
+                        left -= 1;
+                    }
+                    None if left == 0 => break,
+                    None => early.push(instruction.clone()),
                 }
+            }
+            if let Some(batch) = self.batches.iter().position(|it| it.block == at) {
+                early.assign(ports[batch].is_there, 1);
             }
             let label = |to| if needed.contains(&to) && self.edges.contains(&[at, to]) { labels[to] } else { end };
             match block.exit {
-                _ if at == self.block => early.assign(ports[0], 1),
+                _ if block.successors().into_iter().all(|to| label(to) == end) => early.jump(end),
                 Exit::Choice { guard, taken, otherwise } => {
                     early.jump_if(guard, label(taken));
                     early.jump(label(otherwise));
@@ -133,26 +177,27 @@ impl<'a> FirstLoads<'a> {
         early
     }
 
-    /// The body, which takes the batch from the ports of `parameter` if they have it, and leaves them saying that they do not.
+    /// The body, which takes each batch from the ports of `parameter` if they have it, and leaves them saying that they do not.
     pub fn rest(&self, parameter: usize) -> Body {
         let mut rest = self.body.emptied();
         let ports = self.ports(&mut rest);
         // Zeros end the values' lives, so that a loop around the body does not need a second set of registers for them.
         let hand_back = |rest: &mut Body| {
-            ports.iter().for_each(|&port| rest.assign(port, 0));
+            words(&ports).for_each(|port| rest.assign(port, 0));
             transfer(rest, Opcode::Out, &ports, parameter);
         };
         transfer(&mut rest, Opcode::In, &ports, parameter);
-        let (mut is_missing, mut targets) = (None, &ports[1..]);
+        let mut are_missing = vec![None; ports.len()];
         for statement in &self.body.statements {
             match statement {
-                Statement::Instruction(load) if self.has(load) => {
-                    let is_missing = *is_missing.get_or_insert_with(|| {
-                        let is_missing = rest.test(ports[0], Eq, 0);
-                        rest.assign(ports[0], 0);
+                Statement::Instruction(it) if let Some((batch, load)) = self.find(it) => {
+                    let Ports { is_there, ref results } = ports[batch];
+                    let is_missing = *are_missing[batch].get_or_insert_with(|| {
+                        let is_missing = rest.test(is_there, Eq, 0);
+                        rest.assign(is_there, 0);
                         is_missing
                     });
-                    load_through(&mut rest, load, &mut targets, Some(is_missing.into()));
+                    load_through(&mut rest, it, &results[load], Some(is_missing.into()));
                 }
                 Statement::Instruction(it) if it.opcode() == Opcode::Ret => {
                     hand_back(&mut rest);
@@ -161,37 +206,47 @@ impl<'a> FirstLoads<'a> {
                 _ => rest.push(statement.clone()),
             }
         }
-        if !self.body.statements.last().and_then(Statement::instruction).is_some_and(never_goes_on) {
+        if !self.body.statements.last().and_then(Statement::instruction).is_some_and(Instruction::never_goes_on) {
             hand_back(&mut rest);
         }
         rest
     }
 
-    fn has(&self, instruction: &Instruction) -> bool {
-        self.loads.iter().any(|&load| std::ptr::eq(load, instruction))
+    /// The number of the batch that has this instruction, and its number in that.
+    fn find(&self, instruction: &Instruction) -> Option<(usize, usize)> {
+        let in_batch = |it: &Batch| it.loads.iter().position(|&load| std::ptr::eq(load, instruction));
+        self.batches.iter().enumerate().find_map(|(batch, it)| Some((batch, in_batch(it)?)))
     }
 
     /// A new register for each word of the parameter.
-    fn ports(&self, body: &mut Body) -> Vec<Reg> {
-        let types = self.loads.iter().flat_map(|load| load.writes()).map(Reg::ty);
-        [Type::B32].into_iter().chain(types).map(|ty| body.register(ty)).collect()
+    fn ports(&self, body: &mut Body) -> Vec<Ports> {
+        let of_batch = |batch: &Batch| {
+            let is_there = body.register(Type::B32);
+            let results = |load: &&Instruction| load.writes().map(|it| body.register(it.ty())).collect();
+            Ports { is_there, results: batch.loads.iter().map(results).collect() }
+        };
+        self.batches.iter().map(of_batch).collect()
     }
 }
 
-fn transfer(body: &mut Body, opcode: Opcode, ports: &[Reg], parameter: usize) {
-    ports.iter().enumerate().for_each(|(word, &port)| body.emit(op!({ opcode }), (port, parameter, word)));
+fn words(ports: &[Ports]) -> impl Iterator<Item = Reg> {
+    ports.iter().flat_map(|it| [&it.is_there].into_iter().chain(it.results.iter().flatten())).copied()
 }
 
-/// Writes `load` under `guard` with the next of `ports` as its results, and copies those to its own in any case.
-fn load_through(body: &mut Body, load: &Instruction, ports: &mut &[Reg], guard: Option<Guard>) {
-    let (own, mut through) = (ports.split_off(..load.writes().count()).expect("each word has a port"), load.clone());
-    through.operands[0] = Operand::vector(own.iter().copied());
-    body.push(through.when(guard));
-    load.writes().zip(own).for_each(|(target, &port)| body.assign(target, port));
+fn transfer(body: &mut Body, opcode: Opcode, ports: &[Ports], parameter: usize) {
+    words(ports).enumerate().for_each(|(word, port)| body.emit(op!({ opcode }), (port, parameter, word)));
 }
 
-fn never_goes_on(instruction: &Instruction) -> bool {
-    instruction.guard.is_none() && instruction.effects().any_of(Effects::BRANCHES | Effects::LEAVES)
+/// Does `when` what `load` does, but with `ports` as its results, and copies those to its own in any case.
+fn load_through(body: &mut Body, load: &Instruction, ports: &[Reg], mut when: Option<Guard>) {
+    if let Some(guard) = load.guard {
+        load.writes().zip(ports).for_each(|(old, &port)| body.emit_when(when, op!(mov.{port.ty()}), (port, old)));
+        when = Some(when.map_or(guard, |when| body.compute(op!(and.pred), (when, guard)).into()));
+    }
+    let mut through = load.clone();
+    through.operands[0] = Operand::vector(ports.iter().copied());
+    body.push(through.when(when));
+    load.writes().zip(ports).for_each(|(target, &port)| body.assign(target, port));
 }
 
 fn bytes(load: &Instruction) -> u64 {

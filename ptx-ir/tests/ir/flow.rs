@@ -110,3 +110,10 @@ fn instructions_read_write_and_do_what_the_table_says() {
         assert_eq!(found, (writes, reads, effects), "{text}");
     }
 }
+
+#[test]
+fn a_latch_is_where_a_loop_goes_round_and_not_where_its_text_goes_back() {
+    // The loop starts at B, and goes on to A, which runs into B again.
+    let body = body("bra B; A: add.u32 %r0, %r0, 1; B: @%p0 bra A; ret;");
+    assert_eq!(Vec::from_iter(Flow::of(&body).unwrap().latches().map(|it| it.end)), [3]);
+}

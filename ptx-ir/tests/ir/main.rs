@@ -6,6 +6,7 @@ mod index;
 mod interval;
 mod pointers;
 mod rewrites;
+mod stores;
 mod syntax;
 mod verifier;
 

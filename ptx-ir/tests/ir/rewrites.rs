@@ -19,9 +19,9 @@ use std::{env, fs};
 
 use ptx_ir::analysis::{Flow, Interval, Pointers, Residue};
 use ptx_ir::rewrite::{
-    FirstLoads, Memory, batch_loops, branch_to_cold_paths, distribute, if_convert, lower_extremes, lower_tile_products,
-    merge_loads, name_address_spaces, name_float_signs, narrow, reconverge_after_calls, spell_out_short_integers,
-    split_additions, unroll,
+    Choice, FirstLoads, Memory, batch_loops, branch_to_cold_paths, distribute, if_convert, lower_extremes,
+    lower_tile_products, merge_loads, name_address_spaces, name_float_signs, narrow, reconverge_after_calls, sink,
+    spell_out_short_integers, split_additions, unroll,
 };
 use ptx_ir::{Body, Opcode, Operand, Port};
 
@@ -154,16 +154,24 @@ fn unrolling() {
     check("unrolling.txt", |case| Some(case.show(&unroll(&case.body, &case.known)?)));
 }
 
+fn first_loads(case: &Case, choice: Choice) -> Option<String> {
+    let loads = FirstLoads::of(&case.body, &case.pointers(), |port| case.fixed.contains(&port.parameter), choice)?;
+    Some(format!("{} bytes, early\n{}rest\n{}", loads.bytes(), case.show(&loads.early(9)), case.show(&loads.rest(9))))
+}
+
 #[test]
 fn preloading() {
-    check("preloading.txt", |case| {
-        let loads = FirstLoads::of(&case.body, &case.pointers(), |port| case.fixed.contains(&port.parameter), 12)?;
-        Some(format!(
-            "{} bytes, early\n{}rest\n{}",
-            loads.bytes(),
-            case.show(&loads.early(9)),
-            case.show(&loads.rest(9))
-        ))
+    check("preloading.txt", |case| first_loads(case, Choice::Largest(12)));
+    check("preloading_many.txt", |case| first_loads(case, Choice::Many(12)));
+}
+
+/// The first two instructions are sunk, and anchored if parameter 0 is fixed.
+#[test]
+fn sinking() {
+    check("sinking.txt", |case| {
+        let mut body = case.body.clone();
+        sink(&mut body, 0..2, case.fixed.contains(&0));
+        Some(case.show(&body))
     });
 }
 

@@ -1,6 +1,6 @@
 //! Loads that are made before their turn, and kernels that are not started before theirs.
 
-use cuda_graph::kernels::gather;
+use cuda_graph::kernels::{affine, gather, spmv};
 use cuda_graph::prelude::*;
 use cuda_graph::{Abilities, Result};
 use test_kernels::{copy_picked, hash_column, hash_picked, hash_row};
@@ -15,7 +15,7 @@ fn hash(seed: u32, values: impl Iterator<Item = u32>) -> u32 {
     values.fold(seed, |hash, value| value ^ hash.rotate_left(5))
 }
 
-fn plan(graph: &Graph) -> String {
+pub(super) fn plan(graph: &Graph) -> String {
     graph.explain(Abilities::H100, Schedule::Optimized)
 }
 
@@ -89,6 +89,58 @@ fn each_element_gets_what_was_loaded_ahead_for_it() {
         it.run(&whole)?;
         assert!(y.to_vec()? == values);
         assert_mentions(&message(it.run(&short)), &["panicked at"]);
+        Ok(())
+    });
+}
+
+/// The starts and the columns of a square matrix with rows of 0 to 13 entries.
+fn ragged(rows: usize) -> (Vec<u32>, Vec<u32>) {
+    let starts =
+        Vec::from_iter((0..=rows as u32).map(|row| row / 14 * (0..14).sum::<u32>() + (0..row % 14).sum::<u32>()));
+    let columns = scrambled(starts[rows] as usize).iter().map(|it| it % rows as u32).collect();
+    (starts, columns)
+}
+
+#[test]
+fn a_loop_keeps_only_the_loads_that_stay_the_same() {
+    each(|it| {
+        let mut abilities = it.device.abilities();
+        abilities.compute = abilities.compute.min((8, 9));
+        let (device, n, times) =
+            (it.device.limited_to(abilities), 200 << abilities.processors.ilog2().max(3), Param::new(2));
+        let (starts, columns) = ragged(n);
+        let product = |x: Vec<f64>, value: f64| {
+            let row = |ends: &[u32]| {
+                columns[ends[0] as usize..ends[1] as usize].iter().map(|&at| value * x[at as usize]).sum()
+            };
+            Vec::from_iter(starts.windows(2).map(row))
+        };
+        let (rows, cols, mut y) = (device.upload(&starts)?, device.upload(&columns)?, device.zeros(n)?);
+        let (mut values, mut x) = (device.upload(&vec![1.0; columns.len()])?, device.upload(&vec![1.0; n])?);
+        let inner =
+            cuda_graph! { repeat _i in 0..times { spmv(&rows, &cols, &values, &x, &mut y); copy(&y, &mut x); } }?;
+        let outer = cuda_graph! { repeat _j in 0..times { graph(&inner); affine(2.0, 0.0, &mut values); } }?;
+        assert_mentions(&inner.explain(abilities, Schedule::Optimized), &["keeps its first loads"]);
+        let mut executable = inner.instantiate_with(&device, it.schedule)?;
+        executable.launch()?.wait()?;
+        outer.instantiate_with(&device, it.schedule)?.launch()?.wait()?;
+        executable.launch()?.wait()?;
+        assert!(x.to_vec()? == [1.0, 1.0, 1.0, 1.0, 2.0, 2.0, 4.0, 4.0].into_iter().fold(vec![1.0; n], product));
+        Ok(())
+    });
+}
+
+#[test]
+fn a_pass_that_would_leave_blocks_idle_gives_each_the_same_share() {
+    each(|it| {
+        let (abilities, times) = (it.device.abilities(), Param::new(3));
+        let len = (2100 << abilities.processors.ilog2()) + 5;
+        let (values, positions) = (scrambled(len), it.device.upload(&Vec::from_iter((0..len as u32).rev()))?);
+        let (mut x, mut y) = (it.device.upload(&values)?, it.device.zeros::<u32>(len)?);
+        let graph = cuda_graph! { repeat _i in 0..times { gather(&positions, &x, &mut y); hash_picked(&positions[..0], &x[..0], &mut y); copy(&y, &mut x); } }?;
+        assert_mentions(&graph.explain(abilities, Schedule::Optimized), &["packed, 2112 a block"]);
+        it.run(&graph)?;
+        assert!(x.to_vec()?.into_iter().eq(values.into_iter().rev()));
         Ok(())
     });
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
+use super::{X, Y};
 use crate::Site;
 use crate::abi::word;
 use crate::graph::{Border, Work};
@@ -253,7 +254,20 @@ impl Stencil {
 
     /// Whether it is known to keep to a small part of the grid, as a border or a source does.
     pub fn is_narrow(&self, grid: [u64; 3]) -> bool {
-        self.area.spans.iter().zip(grid).any(|(it, size)| it.len.as_word().is_some_and(|len| 2 * len * it.step < size))
+        (0..3).any(|axis| self.is_narrow_along(axis, grid))
+    }
+
+    fn is_narrow_along(&self, axis: usize, grid: [u64; 3]) -> bool {
+        let span = &self.area.spans[axis];
+        span.len.as_word().is_some_and(|len| 2 * len * span.step < grid[axis])
+    }
+
+    /// Whether it is narrow only along the last axis of several, and does nothing but put one value there.
+    pub fn only_fills_columns(&self, grid: [u64; 3]) -> bool {
+        grid[Y] > 1
+            && (0..3).all(|axis| self.is_narrow_along(axis, grid) == (axis == X))
+            && self.uses().all(|it| it.writes && !it.reads)
+            && self.body.as_ref().is_some_and(|body| body.0.length <= 1)
     }
 
     pub fn runs_in(&self, variety: Variety, grid: [u64; 3]) -> bool {

@@ -51,7 +51,7 @@ pub(super) fn buffers(program: &mut Program, slots: &Slots) {
 /// How many bytes of its buffer each block touches through a reference, if the first block's are the first, and so on.
 fn block_bytes(program: &Program, pass: &TiledPass, reference: &Reference, slots: &Slots) -> Option<u64> {
     let Reference { view, footprint, .. } = reference;
-    let each = program.threads * pass.tiling.width * pass.tiling.runs();
+    let each = pass.tiling.lanes(program.threads);
     let is_aligned = view.start.unchecked().as_word() == Some(0) && pass.threads() <= each * program.blocks;
     let stride = footprint.stride().filter(|_| is_aligned && footprint.is_exclusive() && pass.is_tiled())?;
     Some(each / pass.team() * stride * slots.size(view.slot))

@@ -1,5 +1,6 @@
 //! The phases that turn the draft of one kernel into its program.
 
+mod balance;
 mod barriers;
 mod census;
 mod distribute;

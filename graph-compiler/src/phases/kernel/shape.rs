@@ -4,7 +4,7 @@
 //! pass over 65536; barrier; pass over 65536    =>    128 x 512 threads, one element each; a barrier across the grid
 //! ```
 
-use super::tally;
+use super::{balance, tally};
 use crate::Abilities;
 use crate::abi::{LANES, WARP};
 use crate::cost::{self, BLOCK_THREADS, IN_FLIGHT, MOST_MEETING_BLOCKS, USUAL_THREADS, VECTOR_BYTES};
@@ -123,7 +123,7 @@ pub(super) fn choose(
         }
     });
     if scope == Scope::Grid && blocks.is_power_of_two() {
-        spread(&mut program);
+        balance::blocks(&mut program);
     }
     if let Some(pass) = repeated {
         let class = Class::of(&pass, slots);
@@ -144,23 +144,6 @@ fn evenly(blocks: u64, abilities: Abilities) -> u64 {
     } else {
         blocks
     }
-}
-
-/// Gives small passes of different lengths different blocks, so that those between two barriers run side by side.
-///
-/// This only exchanges the two sides of some of a reduction's combinations, which commute.
-fn spread(program: &mut Program) {
-    let (blocks, threads) = (program.blocks, program.threads);
-    let (mut firsts, mut taken) = (HashMap::default(), 0_u64);
-    for_each_pass(&mut program.steps, |pass| {
-        let needed = pass.threads().div_ceil(threads).next_power_of_two();
-        if pass.is_tiled() && needed < blocks {
-            pass.tiling.first_block = *firsts.entry(pass.threads()).or_insert_with(|| {
-                taken = taken.next_multiple_of(needed) + needed;
-                (taken - needed) % blocks
-            });
-        }
-    });
 }
 
 /// What decides a kernel's numbers of blocks and threads.

@@ -21,7 +21,7 @@ use crate::graph::tile::Geometry;
 use crate::graph::{Action, Call, Operand, Vertex, Work};
 use crate::hash::{HashMap, HashSet, IndexMap};
 use crate::phases::zeros::overwritten;
-use crate::plan::Refusal;
+use crate::plan::{Refusal, Slots};
 use crate::term::Slot;
 
 /// The fewest repetitions that count as a loop.
@@ -55,7 +55,7 @@ impl Block<'_> {
     }
 
     /// Whether nothing reads the values that `slot` has before vertex `end`.
-    fn is_dead(&self, slot: Slot, end: usize, len: u64) -> bool {
+    fn is_dead(&self, slot: Slot, end: usize, slots: &Slots) -> bool {
         let users = &self.users[&slot];
         let Some(&next) = users.get(users.partition_point(|&at| at < end)) else {
             return matches!(self.vertices[users[0]].action, Action::Alloc(_));
@@ -63,7 +63,8 @@ impl Block<'_> {
         match &self.vertices[next] {
             Vertex { action: Action::Alloc(_) | Action::Free(_), .. } => true,
             Vertex { action: Action::Call(call), enabled: true, .. } => {
-                overwritten(call, slot).contains(&(0..len)) && !call.terms().any(|term| term.reads(slot))
+                overwritten(call, slot, slots).contains(&(0..slots.info(slot).len))
+                    && !call.terms().any(|term| term.reads(slot))
             }
             _ => false,
         }
@@ -156,7 +157,7 @@ impl Tiler<'_> {
         let (first_near, grid) = calls.iter().enumerate().find_map(|(at, it)| Some((at, grid_of(it.1)?)))?;
         let statements: Vec<_> = calls.iter().map(|it| Statement::Call(it.1.clone())).collect();
         let recipe = |len: usize| {
-            let is_dead = |slot| block.is_dead(slot, calls[len - 1].0 + 1, self.slots.info(slot).len);
+            let is_dead = |slot| block.is_dead(slot, calls[len - 1].0 + 1, self.slots);
             let recipe = Recipe::of(&statements[..len], &grid, Purpose::Once { is_dead: &is_dead }, self.slots)?;
             self.spares.admit(&recipe, self.slots, self.abilities)?;
             if recipe.sweep.stencils().any(|it| it.kernel().is_some()) { Ok(recipe) } else { Err(Refusal::Independent) }

@@ -75,7 +75,9 @@ impl Application<'_> {
         let mut ready =
             Vec::from_iter(cells.iter().filter(|_| is_narrow || stencil.is_guarded()).map(|cell| inputs(code, cell)))
                 .into_iter();
-        let skipped = any.guard(code).filter(|_| is_narrow).map(|any| code.skip_if(!any));
+        // Every warp has some cell of a column. Selecting the values for that takes less than the moves around a branch do.
+        let selects = window.geometry.patch[X] > 1 && stencil.only_fills_columns(window.sweep.grid);
+        let skipped = any.guard(code).filter(|_| is_narrow && !selects).map(|any| code.skip_if(!any));
 
         // The cells of a row count towards a reduction together, unless the edge of the grid can part them.
         let together = window.sweep.grid[X].is_multiple_of(window.geometry.patch[X]);

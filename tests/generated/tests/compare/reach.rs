@@ -25,6 +25,8 @@ const SHAPES: &[(&str, Test)] = &[
     ("tiles", |plan, _| plan.contains("tiles of")),
     ("loops in batches", |plan, _| plan.contains("loops in batches")),
     ("loads ahead", |plan, _| plan.contains("loads a round ahead")),
+    ("kept loads", |plan, _| plan.contains("keeps its first loads")),
+    ("equal shares", |plan, _| plan.lines().any(|line| line.contains("owners") && line.contains(" a block"))),
     // The explanation does not show these.
     ("tallies", |plan, ptx| !plan.contains("@shared") && ptx().contains("atom.shared")),
 ];
