@@ -30,7 +30,7 @@ const PAIR: u64 = 16;
 const ENTRY: u64 = 32;
 /// How long a block lets one pair of the others' words arrive, or several, if there are more than a few blocks. A read
 /// that comes too early slows down the write that it is waiting for.
-const PAUSE_CYCLES: [u64; 2] = [350, 700];
+const PAUSE_CYCLES: [u64; 2] = [350, 850];
 const FEW_BLOCKS: u64 = 8;
 /// How often a block reads in vain before it also looks whether the launch has failed.
 const PATIENCE: u64 = 64;
