@@ -262,12 +262,12 @@ impl Stencil {
         span.len.as_word().is_some_and(|len| 2 * len * span.step < grid[axis])
     }
 
-    /// Whether it is narrow only along the last axis of several, and puts values there that take little work and no cell.
+    /// Whether it is narrow only along the last axis of several, and does nothing but put one value there.
     pub fn only_fills_columns(&self, grid: [u64; 3]) -> bool {
         grid[Y] > 1
             && (0..3).all(|axis| self.is_narrow_along(axis, grid) == (axis == X))
             && self.uses().all(|it| it.writes && !it.reads)
-            && self.body.as_ref().is_some_and(|body| body.0.predicated.is_some())
+            && self.body.as_ref().is_none_or(|body| body.0.length <= 1)
     }
 
     pub fn runs_in(&self, variety: Variety, grid: [u64; 3]) -> bool {
