@@ -204,6 +204,8 @@ pub const EVICTING_CACHES: f64 = 4.0;
 /// Hardware: the bytes of a processor's registers. Tuned: preloaded values take at most half of a thread's.
 pub const REGISTER_BYTES: u64 = 256 << 10;
 pub const PRELOADED_FRACTION: u64 = 2;
+/// Bound: what a thread may keep of a view from one call to the next. That is half of its registers in the largest block.
+pub const KEPT_BYTES: u64 = 128;
 /// Tuned: a kernel that could preload its rows does so if copies of them would take more of a processor than this.
 pub const STAGED_ROW_BYTES: u64 = 48 << 10;
 /// Tuned: the most that a block copies of what its threads all read, once it has waited.

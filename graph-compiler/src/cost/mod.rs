@@ -10,5 +10,5 @@ mod time;
 pub(crate) use figures::*;
 pub(crate) use pass::{fills_batches, loops_over};
 pub(crate) use scope::{might_suit_cluster, suits_cluster};
-pub(crate) use size::{Load, Size, instructions};
+pub(crate) use size::{Load, Size, instructions, large_rows, loads_again};
 pub(crate) use time::*;

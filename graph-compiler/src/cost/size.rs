@@ -2,7 +2,7 @@
 
 use super::figures::*;
 use crate::Site;
-use crate::graph::{Call, Reference, Supplied, Usage};
+use crate::graph::{Call, Reference, Supplied, Usage, View};
 use crate::hash::HashSet;
 use crate::plan::{DraftStep, Reason, Slots, Step};
 use crate::term::Slot;
@@ -60,6 +60,26 @@ pub fn instructions<'a>(calls: impl IntoIterator<Item = &'a Call>) -> usize {
     let length =
         |call: &Call| call.body().map_or(call.tile.as_deref().map_or(1, super::tile::instructions), |body| body.length);
     calls.into_iter().map(length).sum()
+}
+
+/// Whether the last of `calls` has a team go through a slice or a row as an earlier one does, and its threads have no room to
+/// keep their parts of that in between.
+pub fn loads_again(calls: &[Call], slots: &Slots) -> bool {
+    fn of_team(call: &Call) -> impl Iterator<Item = &Reference> {
+        call.data().filter(|it| call.team() > 1 && it.footprint.is_by_address())
+    }
+    let bytes = |it: &Reference| it.footprint.stride().unwrap_or(it.view.capacity()) * slots.size(it.view.slot);
+    calls.split_last().is_some_and(|(last, earlier)| {
+        of_team(last)
+            .filter(|it| bytes(it) > KEPT_BYTES * last.team())
+            .any(|again| earlier.iter().flat_map(of_team).any(|it| it.view == again.view))
+    })
+}
+
+/// The view whose rows `call` streams, if that takes longer than a node does.
+pub fn large_rows<'c>(call: &'c Call, slots: &Slots) -> Option<&'c View> {
+    let mut rows = call.data().filter(|it| it.footprint.is_streamed() && !it.writes).map(|it| &it.view);
+    rows.find(|view| (view.capacity() * slots.size(view.slot)) as f64 > UNRELATED_BYTES)
 }
 
 fn views(calls: &[Call]) -> HashSet<(Slot, u64)> {

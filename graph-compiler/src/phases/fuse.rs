@@ -36,16 +36,25 @@ pub(super) fn stages(block: Vec<Vertex>, slots: &Slots, setting: &Setting) -> Ve
         contents: HashMap::default(),
         floor: 0,
     };
-    assignments_first(block).into_iter().for_each(|vertex| fuser.add(vertex));
+    reordered(block, slots).into_iter().for_each(|vertex| fuser.add(vertex));
     fuser.stages
 }
 
-/// Moves each assignment up to the last vertex that it follows, so that it parts no calls that could share a pass.
-fn assignments_first(block: Vec<Vertex>) -> Vec<Vertex> {
-    let mut places = Vec::new();
+/// Moves each assignment up to the last vertex that it follows, so that it parts no calls that could share a pass. A call
+/// that streams large rows moves up to an earlier one that streams the same, if it can, since those gain most by sharing.
+fn reordered(block: Vec<Vertex>, slots: &Slots) -> Vec<Vertex> {
+    let (mut places, mut streams) = (Vec::new(), HashMap::default());
     for (at, vertex) in block.iter().enumerate() {
         let earliest = vertex.after.iter().map(|&earlier| places[earlier]).max().unwrap_or(0);
-        places.push(if matches!(vertex.action, Action::Assign(_)) { earliest } else { at + 1 });
+        places.push(match &vertex.action {
+            Action::Assign(_) => earliest,
+            Action::Call(call) if let Some(rows) = cost::large_rows(call, slots) => {
+                let place = streams.get(rows).copied().filter(|&place| place >= earliest).unwrap_or(at + 1);
+                streams.insert(rows, place);
+                place
+            }
+            _ => at + 1,
+        });
     }
     let mut vertices: Vec<_> = block.into_iter().enumerate().collect();
     vertices.sort_by_key(|(at, _)| places[*at]);

@@ -1,6 +1,6 @@
 //! Loads that are made before their turn, and kernels that are not started before theirs.
 
-use cuda_graph::kernels::{affine, gather, spmv};
+use cuda_graph::kernels::{affine, gather, project, spmv};
 use cuda_graph::prelude::*;
 use cuda_graph::{Abilities, Result};
 use test_kernels::{copy_picked, hash_column, hash_picked, hash_row};
@@ -179,4 +179,33 @@ fn a_long_kernel_that_could_crowd_a_few_processors_overlaps_no_other() -> Result
     };
     assert_eq!([overlaps(100_000, 2)?, overlaps(100_000, 2000)?], [true, false]);
     Ok(())
+}
+
+#[test]
+fn products_of_one_large_matrix_share_a_pass_and_load_its_rows_again() {
+    const ROWS: usize = 400;
+    const WIDTH: usize = 2048;
+    each(|it| {
+        let small = |len: usize| Vec::from_iter(scrambled(len).into_iter().map(|word| (word >> 29) as f32));
+        let (weights, values) = (small(2 * ROWS * WIDTH), small(2 * WIDTH));
+        let (w, x) = (it.device.upload(&weights)?, it.device.upload(&values)?);
+        let mut y = it.device.zeros::<f32>(4 * ROWS)?;
+        let graph = cuda_graph! {
+            for at in 0..4 {
+                project(
+                    &w[at % 2 * ROWS * WIDTH..(at % 2 + 1) * ROWS * WIDTH].rows(WIDTH),
+                    &x[at / 2 * WIDTH..(at / 2 + 1) * WIDTH],
+                    &mut y[at * ROWS..(at + 1) * ROWS],
+                );
+            }
+        }?;
+        let first = "project(w[0..819200], x[0..2048], y[0..400]), project(w[0..819200], x[2048..4096], y[800..1200])";
+        assert_mentions(&plan(&graph), &[first]);
+        assert_mentions(&graph.ptx(Abilities::H100, Schedule::Optimized)?.concat(), &["bar.warp.sync"]);
+        it.run(&graph)?;
+        let dot = |row: &[f32], x: &[f32]| row.iter().zip(x).map(|(a, b)| a * b).sum::<f32>();
+        let products = values.chunks(WIDTH).flat_map(|x| weights.chunks(WIDTH).map(move |row| dot(row, x)));
+        assert_eq!(y.to_vec()?, Vec::from_iter(products));
+        Ok(())
+    });
 }

@@ -28,6 +28,9 @@ pub fn report(device: &Device, options: &Options) -> Result<()> {
             let mut executable = graph.instantiate_with(device, schedule)?;
             if options.explain {
                 println!("== survey {number}, {len} elements, {text}, {schedule}\n{}", executable.explain());
+                if options.ptx {
+                    println!("{}", graph.ptx(device.abilities(), schedule)?.join("\n"));
+                }
                 continue;
             }
             let times = timing::launches(&mut executable, &mut reset, 1, options.seconds)?;
