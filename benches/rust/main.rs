@@ -7,6 +7,8 @@ mod suite;
 mod timing;
 mod workloads;
 
+use std::fmt::Display;
+
 use anyhow::{Result, ensure};
 use clap::Parser;
 use cuda_graph::prelude::*;
@@ -76,8 +78,17 @@ fn measure(device: &Device, case: Case, schedule: Schedule, options: &Options) -
 }
 
 fn explain(device: &Device, case: Case, schedule: Schedule, options: &Options) -> Result<()> {
-    let graph = workloads::new(device, case)?.graph()?;
-    println!("== {case}, {schedule}\n{}", graph.instantiate_with(device, schedule)?.explain());
+    print_plan(case, &workloads::new(device, case)?.graph()?, device, schedule, options)
+}
+
+fn print_plan(
+    title: impl Display,
+    graph: &Graph,
+    device: &Device,
+    schedule: Schedule,
+    options: &Options,
+) -> Result<()> {
+    println!("== {title}, {schedule}\n{}", graph.instantiate_with(device, schedule)?.explain());
     if options.ptx {
         println!("{}", graph.ptx(device.abilities(), schedule)?.join("\n"));
     }

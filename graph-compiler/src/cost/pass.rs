@@ -140,7 +140,7 @@ pub fn fills_batches(call: &Call, slots: &Slots) -> bool {
 /// Whether all threads of `pass` go through the same values of `view` in a loop, which is long enough for a block of this
 /// many `threads` to read each several times.
 pub fn loops_over(pass: &Pass, view: &View, threads: u64, slots: &Slots) -> bool {
-    let least = ((view.capacity() * slots.size(view.slot)) as f64 / threads as f64).max(BATCHED_ITERATIONS);
+    let least = (slots.bytes(view) as f64 / threads as f64).max(BATCHED_ITERATIONS);
     let does = |call: &Call| {
         let operand = |port: &Port| call.operands.get(port.parameter);
         let slice = |port: &Port| operand(port)?.data().filter(|it| it.footprint.is_shared() && !it.writes);

@@ -78,8 +78,8 @@ pub fn loads_again(calls: &[Call], slots: &Slots) -> bool {
 
 /// The view whose rows `call` streams, if that takes longer than a node does.
 pub fn large_rows<'c>(call: &'c Call, slots: &Slots) -> Option<&'c View> {
-    let mut rows = call.data().filter(|it| it.footprint.is_streamed() && !it.writes).map(|it| &it.view);
-    rows.find(|view| (view.capacity() * slots.size(view.slot)) as f64 > UNRELATED_BYTES)
+    let mut rows = call.data().filter(|it| it.is_rows()).map(|it| &it.view);
+    rows.find(|view| slots.bytes(view) as f64 > UNRELATED_BYTES)
 }
 
 fn views(calls: &[Call]) -> HashSet<(Slot, u64)> {

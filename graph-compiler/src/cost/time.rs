@@ -5,7 +5,7 @@ use super::pass::{self, Demand, bandwidth};
 use super::size::{Size, bytes, bytes_of, instructions};
 use crate::Abilities;
 use crate::abi::WARP;
-use crate::graph::{Call, Work};
+use crate::graph::{Call, Reference, Work};
 use crate::plan::{
     DraftStep, Pass, PlanNode, Program, Scope, Slots, Stage, StageKind, Step, Task, TiledPass, passes, stand_ins,
 };
@@ -63,7 +63,7 @@ pub fn is_slow_to_compile(steps: &[DraftStep]) -> bool {
 
 /// Whether each thread of `pass` streams so much of its rows that the loads take most of its registers.
 pub fn has_long_rows(pass: &Pass, slots: &Slots) -> bool {
-    let streamed = bytes_of(&pass.calls, slots, |it| it.footprint.is_streamed() && !it.writes);
+    let streamed = bytes_of(&pass.calls, slots, Reference::is_rows);
     streamed > SHORT_ROW_BYTES * pass.threads() as f64
 }
 
@@ -189,8 +189,7 @@ fn of_block(stages: &[Stage], first: usize, counter: Option<Slot>, slots: &Slots
                 let meeting = if pass.reduces() { GRID_BARRIER } else { 0.0 };
                 if abilities.has_programmatic_edges() {
                     // Rows arrive while the kernel before is still running.
-                    hidden = bytes_of(&pass.calls, slots, |it| it.footprint.is_streamed() && !it.writes)
-                        / bandwidth(abilities);
+                    hidden = bytes_of(&pass.calls, slots, Reference::is_rows) / bandwidth(abilities);
                 }
                 (NODE + meeting, Demand::of(pass, slots).as_node(abilities))
             }

@@ -97,6 +97,13 @@ pub struct View {
     pub reach: Range<u64>,
 }
 
+impl Reference {
+    /// Whether each element streams its part and only reads it, as it does a row of a matrix.
+    pub fn is_rows(&self) -> bool {
+        self.footprint.is_streamed() && !self.writes
+    }
+}
+
 impl View {
     pub fn fixed(slot: Slot, range: Range<u64>) -> Self {
         Self { slot, start: Term::size(range.start), len: Term::size(range.end - range.start), reach: range }

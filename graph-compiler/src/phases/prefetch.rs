@@ -68,7 +68,7 @@ struct Wanted {
 
 impl Wanted {
     fn bytes(&self, slots: &Slots) -> u64 {
-        self.each_block.unwrap_or(self.view.capacity() * slots.size(self.view.slot))
+        self.each_block.unwrap_or(slots.bytes(&self.view))
     }
 
     fn by(self, method: Method, slots: &Slots) -> Fetch {
@@ -263,7 +263,7 @@ impl Planner<'_> {
 
     /// Whether all that the blocks ask for would still be in the cache when the kernel before them has ended.
     fn stays_in_cache(&self, wanted: &Wanted, program: &Program) -> bool {
-        let whole = wanted.view.capacity() * self.slots.size(wanted.view.slot);
+        let whole = self.slots.bytes(&wanted.view);
         whole.min(wanted.bytes(self.slots) * program.blocks) <= cost::LARGEST_EARLY_HINT
     }
 

@@ -14,8 +14,7 @@ pub(super) fn alternate(plan: &mut Plan) {
         let is_alone = matches!(program.steps[..], [Step::Pass(_)]);
         // Rows that are evicted first are not there next time, and fetches are for the first elements.
         let evicts_rows = program.evicts_rows;
-        let preloads =
-            any(&program.steps, |step| matches!(step, Step::Fetch(all) if all.iter().any(Fetch::is_preload)));
+        let preloads = any(&program.steps, |step| step.fetches().iter().any(Fetch::is_preload));
         for_each_pass(&mut program.steps, |pass| {
             if pass.is_tiled()
                 && !preloads

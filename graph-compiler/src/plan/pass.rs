@@ -135,9 +135,8 @@ impl Pass {
         self.reductions().any(|(_, reducer, _)| reducer.algebra == Algebra::Ordered)
     }
 
-    /// What each element streams and only reads, as it does a row of a matrix.
     pub fn rows(&self) -> impl Iterator<Item = &Reference> {
-        self.data().filter(|it| it.footprint.is_streamed() && !it.writes)
+        self.data().filter(|it| it.is_rows())
     }
 
     pub fn streams_rows(&self) -> bool {

@@ -101,7 +101,7 @@ impl Program {
 
     /// How each block gets its copy of `view`, if it has one.
     pub fn fetching(&self, view: &View) -> Option<Method> {
-        let fetches = self.steps.iter().flat_map(|step| if let Step::Fetch(all) = step { &all[..] } else { &[] });
+        let fetches = self.steps.iter().flat_map(Step::fetches);
         fetches.filter(|it| it.view == *view && it.copy.is_some()).map(|it| it.method).next()
     }
 

@@ -82,6 +82,11 @@ impl Slots {
         self.entry(slot).0.ty.size() as u64
     }
 
+    /// The most bytes that `view` can have.
+    pub fn bytes(&self, view: &View) -> u64 {
+        view.capacity() * self.size(view.slot)
+    }
+
     pub fn is_pinned(&self, slot: Slot) -> bool {
         self.entry(slot).0.origin == Origin::Pinned
     }

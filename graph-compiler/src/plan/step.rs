@@ -162,6 +162,10 @@ impl<P: Borrow<Pass>, B> Step<P, B> {
         if let Self::Pass(pass) = self { Some(pass) } else { None }
     }
 
+    pub fn fetches(&self) -> &[Fetch] {
+        if let Self::Fetch(all) = self { all } else { &[] }
+    }
+
     pub fn pass_mut(&mut self) -> Option<&mut P> {
         if let Self::Pass(pass) = self { Some(pass) } else { None }
     }

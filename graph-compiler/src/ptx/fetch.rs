@@ -70,7 +70,7 @@ fn stored(cx: &mut Context, view: &View) -> Place {
 /// Gives `fetch` its place in shared memory.
 fn stage<'a>(cx: &mut Context<'a>, fetch: &'a Fetch, copy: Part) -> Transfer {
     let (block, Context { code, storage, .. }) = (cx.code.block, &mut *cx);
-    let (most, total) = (copy.bytes(), fetch.view.capacity() * storage.slots.size(fetch.view.slot));
+    let (most, total) = (copy.bytes(), storage.slots.bytes(&fetch.view));
     let to = storage.part(code, copy);
     let skipped = code.compute(op!(mul.wide.u32), (block, fetch.each_block.unwrap_or(0)));
     let left = code.compute(op!(sub.s64), (total, skipped));

@@ -263,7 +263,11 @@ impl<I: Clone> Term<I> {
     where
         I: PartialEq,
     {
-        self.any(&|form| matches!(form, Form::Load(loaded, _) if *loaded == input))
+        self.reads_any(|loaded| *loaded == input)
+    }
+
+    pub fn reads_any(&self, test: impl Fn(&I) -> bool) -> bool {
+        self.any(&|form| matches!(form, Form::Load(loaded, _) if test(loaded)))
     }
 
     pub fn can_fail(&self) -> bool {

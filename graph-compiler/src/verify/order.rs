@@ -80,7 +80,7 @@ pub(super) fn overlaps(all: &[PlanNode]) -> Result<(), String> {
         let mut early = Vec::new();
         for step in &steps[..steps.iter().position(|step| matches!(step, Step::Wait)).unwrap_or(0)] {
             step.accesses(&mut early);
-            for fetch in if let Step::Fetch(fetches) = step { &fetches[..] } else { &[] } {
+            for fetch in step.fetches() {
                 fetch.view.len.without_checks().accesses(&mut early);
                 early.extend((fetch.method != Method::Hint).then(|| fetch.view.access(false)));
             }

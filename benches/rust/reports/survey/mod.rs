@@ -25,14 +25,17 @@ pub fn report(device: &Device, options: &Options) -> Result<()> {
         let reset = cuda_graph! { scramble(1, 1.0, &mut state.u); scramble(2, 1.0, &mut state.v); }?;
         let (mut reset, mut bits) = (reset.instantiate_with(device, Schedule::AsWritten)?, Vec::new());
         for schedule in options.schedules().filter(|&schedule| schedule != Schedule::Eager) {
-            let mut executable = graph.instantiate_with(device, schedule)?;
             if options.explain {
-                println!("== survey {number}, {len} elements, {text}, {schedule}\n{}", executable.explain());
-                if options.ptx {
-                    println!("{}", graph.ptx(device.abilities(), schedule)?.join("\n"));
-                }
+                crate::print_plan(
+                    format!("survey {number}, {len} elements, {text}"),
+                    &graph,
+                    device,
+                    schedule,
+                    options,
+                )?;
                 continue;
             }
+            let mut executable = graph.instantiate_with(device, schedule)?;
             let times = timing::launches(&mut executable, &mut reset, 1, options.seconds)?;
             let values = state.u.to_vec()?;
             ensure!(values.iter().all(|value| value.is_finite()), "program {number} of the survey overflows");

@@ -19,7 +19,7 @@ use crate::graph::{Call, Operand};
 use crate::hash::HashSet;
 use crate::kernel::Early;
 use crate::plan::{Home, Program, Scope, Slots, Step, TiledPass, accesses, for_each_pass, has_loop, renamed, walk};
-use crate::term::{Form, Slot, Term};
+use crate::term::Slot;
 
 pub(super) fn loads(program: &mut Program, slots: &Slots) {
     let mut steps = std::mem::take(&mut program.steps);
@@ -65,10 +65,6 @@ fn changed_by(steps: &[Step]) -> HashSet<Slot> {
     changed
 }
 
-fn reads(term: &Term, test: impl Fn(Slot) -> bool) -> bool {
-    term.any(&|form| matches!(form, Form::Load(slot, _) if test(*slot)))
-}
-
 /// Has the calls in loops keep what is the same in every iteration. `changed` is what the outermost loop changes.
 fn keep(steps: &mut [Step], program: &mut Program, slots: &Slots, changed: Option<&HashSet<Slot>>) {
     for step in steps.iter_mut() {
@@ -86,17 +82,20 @@ fn keep(steps: &mut [Step], program: &mut Program, slots: &Slots, changed: Optio
         };
         let elements = pass.tiling.width * pass.tiling.depth;
         let is_known = |it: &Operand| {
-            !it.terms().any(|term| reads(term, |slot| changed.contains(&slot)))
+            !it.terms().any(|term| term.reads_any(|slot| changed.contains(slot)))
                 && it.reference().is_none_or(|it| !it.footprint.is_by_value() || !changed.contains(&it.view.slot))
         };
         let is_settled = |slot| !changed.contains(&slot) && slots.home(slot) != Home::Shared;
         for (at, call) in pass.pass.calls.iter().enumerate() {
+            if !can_preload(pass, call) || call.is_on_grid() || pass.batched.contains(&at) {
+                continue;
+            }
             let room = cost::holding_room(program).saturating_sub(program.held_registers);
             let early = call.early_with(is_known, |it| is_settled(it.view.slot), Choice::Many(4 * room / elements));
-            let is_free = can_preload(pass, call) && !call.is_on_grid() && !pass.batched.contains(&at);
+            let Some((early, kept)) = early.map(|early| (early, bytes(call, early))) else { continue };
             let ahead = pass.ahead.filter(|_| at == 0).map_or(0, |ahead| bytes(call, ahead));
-            if let Some(early) = early.filter(|&early| is_free && bytes(call, early) >= ahead.max(LEAST_KEPT_BYTES)) {
-                program.held_registers += bytes(call, early).div_ceil(4) * elements;
+            if kept >= ahead.max(LEAST_KEPT_BYTES) {
+                program.held_registers += kept.div_ceil(4) * elements;
                 pass.kept.push((at, early));
                 pass.ahead.take_if(|_| at == 0);
             }

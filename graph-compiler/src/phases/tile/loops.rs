@@ -101,7 +101,7 @@ impl Tiler<'_> {
         // The copies of the scalars would run ahead of the buffers too.
         let is_written = |slot| calls().flat_map(Call::data).any(|it| it.writes && it.view.slot == slot);
         let mut terms = iteration.assignments().map(|it| &it.value).chain([&iteration.again]);
-        if terms.any(|it| it.any(&|form| matches!(form, crate::term::Form::Load(slot, _) if is_written(*slot)))) {
+        if terms.any(|it| it.reads_any(|slot| is_written(*slot))) {
             return Err(Refusal::Moving(statements[0].site()));
         }
         self.spares.admit(&recipe, self.slots, self.abilities)?;

@@ -325,7 +325,7 @@ impl Builder<'_> {
     }
 
     fn is_fixed(&self, term: &Term) -> bool {
-        !term.any(&|form| matches!(form, Form::Load(slot, _) if self.written.contains(slot)))
+        !term.reads_any(|slot| self.written.contains(slot))
     }
 
     fn require_fixed(&self, term: &Term) -> Result<(), Refusal> {
