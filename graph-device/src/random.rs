@@ -53,7 +53,7 @@ impl Random {
             true => (fraction(bits >> 32 | 1, 32), fraction(bits & u64::from(u32::MAX), 32)),
             false => (fraction(bits | 1, 64), self.uniform()),
         };
-        math::sqrt(T::of(-2.0) * math::ln(radius)) * sine((angle - T::of(0.5)) * T::of(core::f64::consts::PI))
+        math::sqrt(T::of(-2.0) * logarithm(radius)) * sine((angle - T::of(0.5)) * T::of(core::f64::consts::PI))
     }
 }
 
@@ -87,12 +87,34 @@ fn fraction<T: Float>(numerator: u64, bits: u32) -> T {
     T::of(numerator) * T::of(1.0 / (1_u128 << bits) as f64)
 }
 
+/// The natural logarithm of a value that is positive and normal. For an `f32`, that takes a third of what `math::ln` does.
+#[inline(always)]
+fn logarithm<T: Float>(value: T) -> T {
+    /// The Chebyshev interpolant of (ln(1 + x) − x) / x² for x from √½ − 1 to √2 − 1, with the highest power first.
+    const SERIES: [f32; 8] =
+        [0.087872654, -0.14159647, 0.14834787, -0.16588488, 0.1997205, -0.25001147, 0.3333367, -0.49999997];
+    let Ok(bits) = bytemuck::try_cast::<T, i32>(value) else { return math::ln(value) };
+    let exponent = bits.wrapping_sub(core::f32::consts::FRAC_1_SQRT_2.to_bits().cast_signed()) >> 23;
+    let x = f32::from_bits(bits.wrapping_sub(exponent << 23).cast_unsigned()) - 1.0;
+    let series = SERIES[1..].iter().fold(SERIES[0], |rest, &factor| math::mul_add(rest, x, factor));
+    T::of(math::mul_add(exponent as f32, core::f32::consts::LN_2, math::mul_add(x * x, series, x)).into())
+}
+
 /// The sine of an angle within ±π/2, by its Taylor series. `math::sin` would bring in the code that reduces any angle.
 #[inline(always)]
 fn sine<T: Float>(angle: T) -> T {
-    let (terms, square) = (if is_single::<T>() { 6 } else { 10 }, angle * angle);
-    let factor = |term: u32| T::of(-1.0 / f64::from(2 * term * (2 * term + 1)));
-    angle * (1..terms + 1).rev().fold(T::ONE, |rest, term| math::mul_add(square * factor(term), rest, T::ONE))
+    /// For the powers 3, 5, 7 and so on.
+    const SERIES: [f64; 10] = {
+        let (mut series, mut at) = ([-1.0 / 6.0; 10], 1);
+        while at < series.len() {
+            series[at] = -series[at - 1] / ((2 * at + 2) * (2 * at + 3)) as f64;
+            at += 1;
+        }
+        series
+    };
+    let (last, square) = (if is_single::<T>() { 5 } else { 9 }, angle * angle);
+    let series = (0..last).rev().fold(T::of(SERIES[last]), |rest, at| math::mul_add(rest, square, T::of(SERIES[at])));
+    math::mul_add(angle * square, series, angle)
 }
 
 #[inline(always)]
@@ -130,6 +152,14 @@ mod tests {
         let mut random = Random::new(7, [8, 9]);
         let words: [u64; 8] = core::array::from_fn(|_| random.bits());
         assert_eq!(words, *[philox([0, 9, 8, 0], [7, 0]), philox([1, 9, 8, 0], [7, 0])].as_flattened());
+    }
+
+    #[test]
+    fn the_logarithm_is_right_to_its_last_places() {
+        for value in (fraction::<f32>(1, 32).to_bits()..=1_f32.to_bits()).rev().step_by(997).map(f32::from_bits) {
+            let exact = math::ln(f64::from(value));
+            assert!((f64::from(logarithm(value)) - exact).abs() <= 1.5 * f64::from(f32::EPSILON) * -exact, "{value}");
+        }
     }
 
     #[test]

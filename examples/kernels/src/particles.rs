@@ -95,7 +95,8 @@ pub fn advance(
             let (y, end) = if ys.start + row < ys.end { (ys.start + row, zs.end) } else { (ys.start, zs.start) };
             [zs.start, end].map(|z| starts[number([x, y, z], side) as usize])
         });
-        unroll! { for row in 0..3 { shift = own.pushed(&sorted[..rows[row][1] as usize], rows[row][0], shift); } }
+        let rows = rows.map(|[first, end]| (&sorted[..end as usize], first));
+        unroll! { for row in 0..3 { shift = own.pushed(rows[row].0, rows[row].1, shift); } }
     }
     *next = own.moved(shift, side, seed, step);
 }
