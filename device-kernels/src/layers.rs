@@ -43,18 +43,33 @@ pub fn linear<T: Stored>(warp: Warp, row: Row<T>, bias: &T, x: &[f32], y: &mut f
 /// Gives each row a mean of 0 and a variance of 1, then applies `gain` and `shift`. `epsilon` is added to the variance.
 #[kernel(f32, f16, bf16)]
 pub fn layer_norm<T: Stored>(block: Block, epsilon: f32, x: Row<f32>, gain: &[T], shift: &[T], mut y: RowMut<f32>) {
+    const KEPT: usize = 4;
     let width = y.width();
     assert!(
         (x.len() == width) & (gain.len() == width) & (shift.len() == width),
         "the rows and weights differ in width"
     );
+    // The first columns stay in registers, since a load that follows a store has to wait for it.
+    let load = |at: usize| [x[at], gain[at].widen(), shift[at].widen()];
+    let (column, mut kept) = (|round: usize| round * <Block>::SIZE + block.rank(), [[0.0; 3]; KEPT]);
     // Measured from one of the values, the variance survives the subtraction, so one reduction serves.
-    let origin = x.first().copied().unwrap_or(0.0);
-    let add = |[sum, squares]: [f32; 2], x: f32| [sum + x, math::mul_add(x, x, squares)];
-    let sums = block.reduce::<Both>(block.share(width).map(|at| x[at] - origin).fold([0.0; 2], add));
+    let origin = if width > 0 { x[0] } else { 0.0 };
+    unroll! { for round in 0..KEPT {
+        kept[round] = if column(round) < width { load(column(round)) } else { [origin; 3] };
+    } }
+    let add = |[sum, squares]: [f32; 2], x: f32| [sum + (x - origin), math::mul_add(x - origin, x - origin, squares)];
+    let mut own = [0.0; 2];
+    unroll! { for round in 0..KEPT {
+        own = if round * <Block>::SIZE < width { add(own, kept[round][0]) } else { own };
+    } }
+    let sums = block.reduce::<Both>(block.share(width).skip(KEPT).map(|at| x[at]).fold(own, add));
     let [mean, mean_square] = sums.map(|sum| sum * (1.0 / width as f32));
     let (centre, scale) = (origin + mean, 1.0 / math::sqrt(math::mul_add(-mean, mean, mean_square).max(0.0) + epsilon));
-    y.own().for_each(|(at, y)| *y = math::mul_add((x[at] - centre) * scale, gain[at].widen(), shift[at].widen()));
+    let result = |[x, gain, shift]: [f32; 3]| math::mul_add((x - centre) * scale, gain, shift);
+    unroll! { for round in 0..KEPT {
+        y.get_own(column(round)).into_iter().for_each(|y| *y = result(kept[round]));
+    } }
+    y.own().skip(KEPT).for_each(|(at, y)| *y = result(load(at)));
 }
 
 /// Divides each row by its root mean square, then applies `gain`. `epsilon` is added to the mean square.

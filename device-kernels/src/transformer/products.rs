@@ -43,11 +43,12 @@ pub fn project_batch<W: RealWeights>(
     let (tokens, (upper, lower)) = (y.width() / 16, weights.split_at(weights.len() / 2));
     assert!(y.width().is_multiple_of(16), "a row of the result must have 16 values for each token");
     let (y, is_lower) = (y.get_own(block.rank()), block.rank() >= 8 * tokens);
-    let before = y.as_deref().copied().filter(|_| adds).unwrap_or(0.0);
+    // Any use of this before the products would make them wait for its load.
+    let before = y.as_deref().copied().unwrap_or(0.0);
     let own = if is_lower { block.rank() - 8 * tokens } else { block.rank() };
     let sums = Product::new(upper, lower, x, [interleave, width], tokens).sums(block, own, parts);
     if let Some(y) = y {
-        *y = before + if is_lower { sums[1] } else { sums[0] };
+        *y = if adds { before } else { 0.0 } + if is_lower { sums[1] } else { sums[0] };
     }
 }
 

@@ -73,5 +73,5 @@ pub trait Sealed {}
 /// unrolls where `len` is a constant.
 #[inline(always)]
 pub(crate) fn columns<T: Team>(rank: usize, len: usize) -> impl Iterator<Item = usize> {
-    (0..len.div_ceil(T::SIZE)).map(move |round| round * T::SIZE + rank).take_while(move |&at| at < len)
+    (0..len.div_ceil(T::SIZE)).map_while(move |round| Some(round * T::SIZE + rank).filter(|&at| at < len))
 }
