@@ -64,7 +64,7 @@ impl Call {
             self.extent.len.as_word().is_some() && self.terms().all(|it| !it.reads_memory() && !it.can_fail());
         let is_plain = !self.is_on_grid() && !self.references().any(|it| it.footprint.is_reduction());
         let is_known = |it: &Operand| !it.reference().is_some_and(|it| it.footprint.is_by_value());
-        self.early_with(is_known, is_settled, Choice::Largest(most)).filter(|_| is_fixed && is_plain && self.team() > 1)
+        self.early_with(is_known, is_settled, Choice::Leading(most)).filter(|_| is_fixed && is_plain && self.team() > 1)
     }
 
     /// How many bytes each thread then loads.

@@ -30,8 +30,11 @@ pub enum VariantForm {
     Following,
     /// Only its first loads, whose results it gives to [`PRELOADED`].
     Early(Early),
-    /// With its branches, and takes those results.
-    Preloaded(Early),
+    /// With its branches, and takes those results: in every run, or else in those for which they are there.
+    Preloaded {
+        early: Early,
+        always: bool,
+    },
 }
 
 /// The parameter, of no kernel, through which a body gets what has been loaded for it.
@@ -167,7 +170,7 @@ impl KernelBody {
         let predicated = || self.predicated.as_ref().expect("the plan predicates only bodies that allow it");
         let routed = match form {
             VariantForm::Branching | VariantForm::Batched | VariantForm::Predicated => None,
-            VariantForm::Early(_) | VariantForm::Preloaded(_) => None,
+            VariantForm::Early(_) | VariantForm::Preloaded { .. } => None,
             VariantForm::Learning => Some(predicated().learning_route()),
             VariantForm::Following => Some(predicated().following_route()),
         };
@@ -210,8 +213,8 @@ impl KernelBody {
             VariantForm::Early(early) => {
                 early.loads(&code, &self.pointers).map_or_else(Body::default, |it| it.early(PRELOADED))
             }
-            VariantForm::Preloaded(early) => {
-                early.loads(&code, &self.pointers).map(|it| it.rest(PRELOADED)).unwrap_or(code)
+            VariantForm::Preloaded { early, always } => {
+                early.loads(&code, &self.pointers).map(|it| it.rest(PRELOADED, always)).unwrap_or(code)
             }
             _ => code,
         };

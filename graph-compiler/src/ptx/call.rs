@@ -243,7 +243,7 @@ impl<'a> Calls<'a> {
         let done = present.map(|present| code.skip_if(!present));
         cx.inliner.run_as(code, &invocation, form, None);
         done.inspect(|&done| code.mark(done));
-        Preloaded { early, words }
+        Preloaded { early, words, always: false }
     }
 
     /// The same the first time that the thread comes by. It keeps the results, and this gives a copy of them.
@@ -253,7 +253,7 @@ impl<'a> Calls<'a> {
         let Preloaded { words, .. } = self.preload(cx, at, element, early, None);
         cx.code.assign(has_loaded, 1);
         cx.code.mark(done);
-        Preloaded { early, words: cx.code.duplicate(&words) }
+        Preloaded { early, words: cx.code.duplicate(&words), always: true }
     }
 
     /// Takes an element through every call.
@@ -286,7 +286,7 @@ impl<'a> Calls<'a> {
             let usual = if self.pass.batched.contains(&at) { VariantForm::Batched } else { VariantForm::Branching };
             let form = preloaded.map_or(usual, |it| {
                 invocation.parameters.insert(PRELOADED, it.words.clone().into());
-                VariantForm::Preloaded(it.early)
+                VariantForm::Preloaded { early: it.early, always: it.always }
             });
             inliner.run_as(code, &invocation, form, teamwork);
             done.into_iter().chain(skipped).for_each(|done| code.mark(done));

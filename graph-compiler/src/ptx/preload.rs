@@ -4,7 +4,7 @@ use ptx_ir::Comparison::Lt;
 use ptx_ir::op;
 
 use super::call::{Calls, Element};
-use super::context::Context;
+use super::context::{Context, Preloaded};
 use crate::graph::View;
 use crate::plan::{Pass, TiledPass};
 
@@ -24,5 +24,6 @@ pub(super) fn write(cx: &mut Context, settled: &[&View], most: u64) {
     let values = calls.streams.keys().map(|view| code.value(slots.size(view.slot))).collect();
     let element = Element { index, last, values, lanes: &[], cells: &[], preloaded: None };
     let is_present = code.test(index, Lt, pass.extent().capacity);
-    cx.preloaded = Some(calls.preload(cx, 0, &element, early, Some(is_present.into())));
+    let always = pass.threads() <= cx.program.blocks * code.threads;
+    cx.preloaded = Some(Preloaded { always, ..calls.preload(cx, 0, &element, early, Some(is_present.into())) });
 }

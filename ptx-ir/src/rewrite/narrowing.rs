@@ -94,7 +94,9 @@ impl<'a> Binary<'a> {
         let applies = matches!(opcode, Opcode::Div | Opcode::Rem) && !self.ty.is_signed();
         let divisor = divisor.value(self.ty).filter(|&divisor| applies && divisor > 0)?;
         let dividend = match self.ty.bits() {
-            _ if is_small && divisor <= u32::MAX.into() => self.low(1, body),
+            bits if is_small && divisor <= u32::MAX.into() || bits == 32 && divisor.is_power_of_two() => {
+                self.low(1, body)
+            }
             64 => self.instruction.operands[1].register()?.into(),
             _ => return None,
         };

@@ -40,15 +40,23 @@ pub struct FirstLoads<'a> {
 pub enum Choice {
     /// As much of one as fits: the largest, and of equals the first. That keeps memory busy.
     Largest(u64),
+    /// The same, and besides, the few loads that the body is sure to start with. Such a batch often needs those.
+    Leading(u64),
     /// As many whole ones as fit. Each saves the body one wait.
     Many(u64),
 }
 
+/// The most bytes that [`Choice::Leading`] adds.
+const FEW_BYTES: u64 = 16;
+
 /// Loads in straight-line code.
+#[derive(Clone)]
 struct Batch<'a> {
     /// The block in which it ends.
     block: usize,
     loads: Vec<&'a Instruction>,
+    /// Whether the body comes here at most once, and only if the early part does.
+    is_sure: bool,
 }
 
 /// The registers of the parameter through which a batch is handed over.
@@ -96,6 +104,10 @@ impl<'a> FirstLoads<'a> {
         }
         let mut entries = vec![0; flow.blocks.len()];
         flow.blocks.iter().flat_map(Block::successors).for_each(|to| entries[to] += 1);
+        let mut sure_entries = vec![0; flow.blocks.len()];
+        for &[from, to] in &edges {
+            sure_entries[to] += usize::from(sure_entries[from] == entries[from]);
+        }
         let follower = |&at: &usize| match flow.blocks[at].exit {
             Exit::Jump(to) if to > at && entries[to] == 1 && edges.contains(&[at, to]) => Some(to),
             _ => None,
@@ -107,21 +119,23 @@ impl<'a> FirstLoads<'a> {
             };
             let loads = blocks.iter().flat_map(|&at| flow.blocks[at].instructions());
             let loads = loads.filter(|it| it.opcode() == Opcode::Ld).filter(is_free);
-            Batch { block: blocks[blocks.len() - 1], loads: loads.collect() }
+            Batch {
+                block: blocks[blocks.len() - 1],
+                loads: loads.collect(),
+                is_sure: sure_entries[first] == entries[first],
+            }
         };
         let followers = HashSet::<_>::from_iter(reached.iter().filter_map(follower));
         let all = reached.iter().filter(|at| !followers.contains(at)).map(batch);
         let mut batches = match choice {
-            Choice::Largest(most) => Vec::from_iter(all.map(|it| it.cut(most)).min_by_key(|it| Reverse(it.bytes()))),
-            Choice::Many(most) => {
-                let (mut all, mut total) = (Vec::from_iter(all), 0);
-                all.sort_by_key(Batch::bytes);
-                all.retain(|it| {
-                    total += it.bytes();
-                    total <= most
-                });
-                all
+            Choice::Largest(most) | Choice::Leading(most) => {
+                let mut others = Vec::from_iter(all);
+                let largest = (0..others.len()).min_by_key(|&at| Reverse(others[at].clone().cut(most).bytes()))?;
+                let largest = others.remove(largest).cut(most);
+                others.retain(|it| it.is_sure && choice == Choice::Leading(most) && !largest.loads.is_empty());
+                smallest(others, FEW_BYTES).into_iter().chain([largest]).collect()
             }
+            Choice::Many(most) => smallest(all.collect(), most),
         };
         batches.retain(|it| !it.loads.is_empty());
         (!batches.is_empty()).then_some(Self { body, flow, is_late, edges, batches })
@@ -178,7 +192,9 @@ impl<'a> FirstLoads<'a> {
     }
 
     /// The body, which takes each batch from the ports of `parameter` if they have it, and leaves them saying that they do not.
-    pub fn rest(&self, parameter: usize) -> Body {
+    ///
+    /// If the early part `always_precedes` it, it needs no loads of its own where that is sure to have made them.
+    pub fn rest(&self, parameter: usize, always_precedes: bool) -> Body {
         let mut rest = self.body.emptied();
         let ports = self.ports(&mut rest);
         // Zeros end the values' lives, so that a loop around the body does not need a second set of registers for them.
@@ -192,6 +208,10 @@ impl<'a> FirstLoads<'a> {
             match statement {
                 Statement::Instruction(it) if let Some((batch, load)) = self.find(it) => {
                     let Ports { is_there, ref results } = ports[batch];
+                    if always_precedes && self.batches[batch].is_sure {
+                        it.writes().zip(&results[load]).for_each(|(target, &port)| rest.assign(target, port));
+                        continue;
+                    }
                     let is_missing = *are_missing[batch].get_or_insert_with(|| {
                         let is_missing = rest.test(is_there, Eq, 0);
                         rest.assign(is_there, 0);
@@ -227,6 +247,17 @@ impl<'a> FirstLoads<'a> {
         };
         self.batches.iter().map(of_batch).collect()
     }
+}
+
+/// The smallest of `batches`, up to `most` bytes in all.
+fn smallest(mut batches: Vec<Batch>, most: u64) -> Vec<Batch> {
+    let mut total = 0;
+    batches.sort_by_key(Batch::bytes);
+    batches.retain(|it| {
+        total += it.bytes();
+        total <= most
+    });
+    batches
 }
 
 fn words(ports: &[Ports]) -> impl Iterator<Item = Reg> {

@@ -156,12 +156,14 @@ fn unrolling() {
 
 fn first_loads(case: &Case, choice: Choice) -> Option<String> {
     let loads = FirstLoads::of(&case.body, &case.pointers(), |port| case.fixed.contains(&port.parameter), choice)?;
-    Some(format!("{} bytes, early\n{}rest\n{}", loads.bytes(), case.show(&loads.early(9)), case.show(&loads.rest(9))))
+    let rest = loads.rest(9, matches!(choice, Choice::Leading(_)));
+    Some(format!("{} bytes, early\n{}rest\n{}", loads.bytes(), case.show(&loads.early(9)), case.show(&rest)))
 }
 
 #[test]
 fn preloading() {
     check("preloading.txt", |case| first_loads(case, Choice::Largest(12)));
+    check("preloading_always.txt", |case| first_loads(case, Choice::Leading(16)));
     check("preloading_many.txt", |case| first_loads(case, Choice::Many(12)));
 }
 
