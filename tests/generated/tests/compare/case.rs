@@ -114,6 +114,14 @@ pub fn draw(seed: u64, family: &[Kernel]) -> Vec<Case> {
         cases.push(Wiring::case(family, &group, form, 35, random));
     }
     cases.push(sweeps(family.len(), on_grids, random));
+    // A loop whose blocks meet can keep what it loads from memory that it leaves alone.
+    let with =
+        |is: fn(&Parameter) -> bool| safe.iter().copied().filter(move |&at| family[at].parameters.iter().any(is));
+    let reducer = with(|it| matches!(it, Parameter::Reduce(..))).next();
+    for kernel in with(|it| matches!(it, Parameter::Row(_) | Parameter::Slice(_) | Parameter::Vector(_))) {
+        let calls = Vec::from_iter([kernel].into_iter().chain(reducer));
+        cases.push(Case { swap: None, ..Wiring::case(family, &calls, Form::While(3), 100, random) });
+    }
     cases
 }
 
