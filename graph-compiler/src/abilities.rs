@@ -73,6 +73,11 @@ impl Abilities {
                 self.has_cooperative_bodies(),
             ),
             ("a whole loop in one kernel, however long it runs", "a GPU with no display watchdog", !self.has_watchdog),
+            (
+                "tiles that keep a grid in registers for a whole loop",
+                "a driver for CUDA 12.6, no MPS, and no display watchdog",
+                self.has_resident_tiles(),
+            ),
             ("a warp's minimum or maximum in one instruction", "sm_80", self.has_warp_reductions()),
             ("repeating small passes, and vectors in shared memory", "sm_80", self.has_async_copies()),
             ("kernels that overlap their predecessors", "sm_90", self.has_programmatic_edges()),
@@ -133,6 +138,11 @@ impl Abilities {
     #[doc(hidden)]
     pub fn has_cooperative_bodies(self) -> bool {
         self.driver >= (12, 6) && !self.uses_mps
+    }
+
+    /// Whether tiles can keep a grid in registers for a whole loop, wherever that stands and however long it takes.
+    pub(crate) fn has_resident_tiles(self) -> bool {
+        self.has_cooperative_bodies() && !self.has_watchdog
     }
 
     /// Whether one instruction finds a warp's least or greatest integer.

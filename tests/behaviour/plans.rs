@@ -1,6 +1,7 @@
 //! What the optimizer makes of typical graphs, for an H100.
 
 mod clusters;
+mod meetings;
 mod overlaps;
 mod repeats;
 mod unrolled;

@@ -59,6 +59,19 @@ fn two_large_stencils(device: &Device) -> Result<Graph> {
     cuda_graph! { stencil3(0.25, 0.5, 0.25, &u, &mut v); stencil3(0.25, 0.5, 0.25, &v, &mut u); }
 }
 
+fn counts_and_stencils(device: &Device) -> Result<Graph> {
+    let ([mut u, mut v], mut all) = (pair(device, 1 << 26)?, device.zeros::<u32>(1 << 16)?);
+    cuda_graph! {
+        repeat _i in 0..2 {
+            let bins = alloc::<u32>(1 << 16);
+            histogram(&u, 0.0, 1.0, &mut bins);
+            copy(&bins, &mut all);
+            stencil3(0.25, 0.5, 0.25, &u, &mut v);
+            stencil3(0.25, 0.5, 0.25, &v, &mut u);
+        }
+    }
+}
+
 phases! {
     unroll(H100, Optimized) |device| {
         let [mut u, mut v] = pair(device, 1 << 24)?;
@@ -131,6 +144,8 @@ phases! {
         let [parts, mut total] = [device.zeros::<f32>(32 << 10)?, device.zeros(1 << 10)?];
         cuda_graph! { bench_kernels::add_parts(32, 1024, &parts, &mut total); }
     };
+    assemble(H100, Optimized) two_large_stencils;
+    fills(H100, Optimized) counts_and_stencils;
     arena(H100, Optimized) |device| {
         let mut x = device.zeros::<f32>(1 << 20)?;
         cuda_graph! { let t = alloc::<f32>(1 << 20); stencil3(0.25, 0.5, 0.25, &t, &mut x); }

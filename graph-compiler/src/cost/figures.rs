@@ -8,6 +8,8 @@
 
 /// Measured: a kernel node in a chain.
 pub const NODE: f64 = 950.0;
+/// Measured: a copy engine's node in a chain of kernels.
+pub const COPY_NODE: f64 = 2400.0;
 /// Measured: a node's share of the time to start many at once.
 pub const PARALLEL_NODE: f64 = 300.0;
 /// Measured: a conditional node, with the kernel that sets it.
@@ -162,6 +164,9 @@ pub const EVENED_BLOCKS: u64 = 4;
 /// evenly. Warps have more to gain from overlapping, and the estimate of their time is closer.
 pub const UNEVEN_TIME: f64 = 900.0;
 pub const UNEVEN_WARP_TIME: f64 = 2000.0;
+/// Tuned: a kernel with rows of this size, which are not in the cache, keeps memory busy while it waits. With larger ones it is
+/// still loading when it runs, and its successor has to be there by then.
+pub const BUSY_ROW_BYTES: std::ops::Range<f64> = 2e6..6e6;
 /// Tuned: a thread takes at most this many elements at a time, and only while their bodies stay within this many
 /// instructions and their values within this many bytes.
 pub const MOST_UNROLLED: u64 = 8;
@@ -214,8 +219,9 @@ pub const LARGEST_REUSED_COPY: u64 = 32 << 10;
 pub const LARGEST_HINT: u64 = 4 << 20;
 /// Tuned: the most that a kernel asks for while its predecessor runs. More is pushed out before it is used.
 pub const LARGEST_EARLY_HINT: u64 = 12 << 20;
-/// Bound: temporaries get fresh space until they take this much.
+/// Bound: temporaries get fresh space until they take this much, and those of at most this size always do.
 pub const FRESH_ARENA_BYTES: u64 = 16 << 20;
+pub const UNSHARED_BYTES: u64 = 16 << 10;
 
 // Tiling.
 
@@ -265,6 +271,16 @@ pub const TILE_STEPS: [u64; 16] = [1, 2, 3, 4, 5, 6, 8, 10, 12, 14, 16, 20, 24, 
 pub const MOST_TILE_STEPS: u64 = 1024;
 pub const MOST_OPEN_STEPS: u64 = 16;
 pub const MOST_MOVING_STEPS: u64 = 4;
+/// Bound: the steps of one kernel of resident tiles.
+pub const MOST_RESIDENT_STEPS: u64 = 1 << 30;
+/// Measured: if no more of a cell changes than this, loading and storing a whole tile is as quick as mailing its rim.
+pub const LIGHT_CELL_BYTES: u64 = 8;
+/// Measured: the time until a letter can be read, and the instructions that sending and receiving one take.
+pub const DELIVERY: f64 = 700.0;
+pub const LETTER_INSTRUCTIONS: f64 = 7.0;
+/// Bound: how many letters a thread waits for at a time.
+pub const LEAST_LETTERS: u64 = 8;
+pub const MOST_LETTERS: u64 = 48;
 /// Bound: the statements of one step, and how far apart two views can be and still count as neighbours.
 pub const TILE_STATEMENTS: usize = 24;
 pub const FARTHEST_SHIFT: u64 = 4;

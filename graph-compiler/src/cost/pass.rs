@@ -12,6 +12,7 @@ use super::size::bytes;
 use crate::Abilities;
 use crate::abi::WARP;
 use crate::graph::{Call, Operand, Passing, View};
+use crate::hash::IndexMap;
 use crate::kernel::{CountedLoop, KernelBody, Limit};
 use crate::plan::{Home, Pass, Program, Scope, Slots, TiledPass};
 
@@ -175,7 +176,9 @@ fn iterations(counted: &CountedLoop, call: &Call, slots: &Slots) -> f64 {
     let by_port =
         |&Limit { port: Port { parameter, word }, loaded, step }: &Limit| match call.operands.get(parameter)? {
             Operand::Value(term) if term.is_integer() => {
-                Some(term.as_word().map_or(ITERATIONS, |count| count as f64 / step as f64))
+                let steps = |count: u64| count as f64 / step as f64;
+                let likely = || term.most(&IndexMap::default()).map_or(ITERATIONS, |most| steps(most).min(ITERATIONS));
+                Some(term.as_word().map_or_else(likely, steps))
             }
             Operand::Reference(reference) if word == 1 && loaded > 0 => {
                 let len = match reference.footprint.passing() {

@@ -5,7 +5,7 @@ use super::pass::bandwidth;
 use super::time::cached_bytes;
 use crate::Abilities;
 use crate::abi::{CONTEXT_BYTES, WARP};
-use crate::graph::tile::{Argument, Geometry, Pipeline, Stencil, Sweep, Tile, Variety, X, Y, Z};
+use crate::graph::tile::{Argument, Geometry, Mail, Pipeline, Stencil, Sweep, Tile, Variety, X, Y, Z};
 use crate::graph::{Call, Usage};
 use crate::hash::IndexSet;
 use crate::plan::Slots;
@@ -28,15 +28,21 @@ pub struct Choice {
 }
 
 /// How many tiles make `count` steps, and how many of those they make. Each tile goes from one home of its fields to the
-/// other, so the number is even, unless the grid has one tile.
+/// other, so the number is even, unless those are the same.
 pub fn tiles_for(count: u64, geometry: &Geometry, sweep: &Sweep) -> (u64, u64) {
-    let multiple = if geometry.tiles(sweep) == 1 && !geometry.moves { 1 } else { 2 };
+    let multiple = if geometry.is_in_place(sweep) { 1 } else { 2 };
+    let most = most_steps(geometry);
     if geometry.moves || count < multiple {
         let tiles = count / geometry.steps / multiple * multiple;
         return (tiles, tiles * geometry.steps);
     }
-    let tiles = count.div_ceil(geometry.steps).next_multiple_of(multiple).min(count / multiple * multiple);
-    (tiles, count.min(tiles * geometry.steps))
+    let tiles = count.div_ceil(most).next_multiple_of(multiple).min(count / multiple * multiple);
+    (tiles, count.min(tiles * most))
+}
+
+/// The most steps of one call.
+pub fn most_steps(geometry: &Geometry) -> u64 {
+    if geometry.is_resident { MOST_RESIDENT_STEPS } else { geometry.steps }
 }
 
 /// The time of `calls` with a pass for each that reads neighbours.
@@ -97,11 +103,12 @@ pub fn choose(sweep: &Sweep, repetition: Repetition, plain: f64, abilities: Abil
         }
     };
     let steps = std::collections::BTreeSet::from_iter(steps);
-    let mut best: Option<Choice> = None;
-    for (patch, moves) in patches(sweep, abilities) {
+    let mut best = if let Repetition::Counted(count) = repetition { resident(sweep, count, abilities) } else { None };
+    let is_large = sweep.grid.iter().product::<u64>() > LARGE_GRID_CELLS * u64::from(abilities.processors);
+    for (patch, moves) in patches(sweep, is_large) {
         let demand = Patch::of(sweep, patch);
         for (&steps, &warps) in steps.iter().flat_map(|steps| warps(sweep).iter().map(move |it| (steps, it))) {
-            for geometry in demand.geometries(warps, steps, moves, abilities) {
+            for geometry in demand.geometries(warps, steps, [moves, false], abilities) {
                 let each = demand.time(&geometry, abilities);
                 let time = match repetition {
                     Repetition::Once => each,
@@ -121,6 +128,29 @@ pub fn choose(sweep: &Sweep, repetition: Repetition, plain: f64, abilities: Abil
     best
 }
 
+/// The fastest geometry of resident tiles for `count` steps, if the GPU can hold all of `sweep` at once.
+fn resident(sweep: &Sweep, count: u64, abilities: Abilities) -> Option<Choice> {
+    let processors = u64::from(abilities.processors).min(MOST_MEETING_BLOCKS);
+    let fits = sweep.grid.iter().product::<u64>() * sweep.registers <= processors * PROCESSOR_REGISTERS;
+    // Only a field that changes everywhere is sure to keep neighbours in step.
+    let changing: u64 = sweep.fields.iter().filter(|it| sweep.changes_core(it)).map(|it| it.size).sum();
+    if !(fits && changing > LIGHT_CELL_BYTES && sweep.rank > 1 && abilities.has_resident_tiles()) {
+        return None;
+    }
+    let mut all = Vec::new();
+    for (patch, _) in patches(sweep, true).into_iter().filter(|it| !it.1) {
+        let demand = Patch::of(sweep, patch);
+        for (steps, &warps) in TILE_STEPS.into_iter().flat_map(|steps| warps(sweep).iter().map(move |it| (steps, it))) {
+            let runs_at_once = |it: &Geometry| (2..=processors.min(it.threads())).contains(&it.tiles(sweep));
+            let geometries = demand.geometries(warps, steps, [false, true], abilities).into_iter().filter(runs_at_once);
+            all.extend(
+                geometries.map(|geometry| Choice { geometry, time: demand.resident_time(&geometry, count, abilities) }),
+            );
+        }
+    }
+    all.into_iter().min_by(|a, b| a.time.total_cmp(&b.time))
+}
+
 /// What an iteration of a loop around a tile takes besides. Only a kernel whose blocks all run at once can hold the loop.
 fn looping(sweep: &Sweep, geometry: &Geometry, abilities: Abilities) -> f64 {
     let (tiles, landings) = (geometry.tiles(sweep), geometry.steps as f64 * sweep.reductions().len() as f64 * LANDING);
@@ -131,14 +161,13 @@ fn looping(sweep: &Sweep, geometry: &Geometry, abilities: Abilities) -> f64 {
     }
 }
 
-/// The patches that are worth trying, each with whether its window moves.
-fn patches(sweep: &Sweep, abilities: Abilities) -> Vec<([u64; 3], bool)> {
+/// The patches that are worth trying, each with whether its window moves. Their rows are a power of two unless `any_rows`.
+fn patches(sweep: &Sweep, any_rows: bool) -> Vec<([u64; 3], bool)> {
     let widest = sweep.fields.iter().map(|it| it.size).max().unwrap_or(1);
-    let is_large = sweep.grid.iter().product::<u64>() > LARGE_GRID_CELLS * u64::from(abilities.processors);
     let (depths, rows, columns): (&[u64], &[u64], &[u64]) = match sweep.rank {
         1 => (&[1], &[1], &[2, 4, 8, 16, 32]),
-        2 => (&[1], if is_large { &[1, 2, 3, 4, 5, 6, 7, 8] } else { &[1, 2, 4, 8] }, &[1, 2, 4, 8]),
-        _ => (&[1, 4, 6, 8, 12, 16], if is_large { &[1, 2, 3, 4, 5, 6] } else { &[1, 2, 4] }, &[1, 2, 4]),
+        2 => (&[1], if any_rows { &[1, 2, 3, 4, 5, 6, 7, 8] } else { &[1, 2, 4, 8] }, &[1, 2, 4, 8]),
+        _ => (&[1, 4, 6, 8, 12, 16], if any_rows { &[1, 2, 3, 4, 5, 6] } else { &[1, 2, 4] }, &[1, 2, 4]),
     };
     let columns = columns.iter().filter(|&&it| sweep.rank == 1 || it <= 2 || it * widest <= VECTOR_BYTES);
     let planes = columns.flat_map(|&columns| rows.iter().map(move |&rows| (rows, columns)));
@@ -175,7 +204,13 @@ impl<'a> Patch<'a> {
     }
 
     /// Those with this many `warps` and `steps` that fit a processor: one, or for a window that `moves`, several depths.
-    fn geometries(&self, warps: u64, steps: u64, moves: bool, abilities: Abilities) -> Vec<Geometry> {
+    fn geometries(
+        &self,
+        warps: u64,
+        steps: u64,
+        [moves, is_resident]: [bool; 2],
+        abilities: Abilities,
+    ) -> Vec<Geometry> {
         let (&Self { sweep, patch, .. }, mut rim, mut pitch) = (self, [[0; 2]; 3], [1; 3]);
         let is_periodic =
             |axis: usize| sweep.stencils().any(|it| it.area.colour.is_some() || it.area.spans[axis].step > 1);
@@ -186,6 +221,9 @@ impl<'a> Patch<'a> {
             if sweep.wraps[axis] || window < sweep.grid[axis] {
                 let needed = |end: usize| (steps - 1) * sweep.growth[axis][end] + sweep.reach[axis][end];
                 rim[axis] = [0, 1].map(|end| needed(end).next_multiple_of(multiple));
+                if is_resident {
+                    rim[axis] = [rim[axis][0].max(rim[axis][1]); 2];
+                }
             }
             pitch[axis] = if moves && axis == Z { 1 } else { window.saturating_sub(rim[axis][0] + rim[axis][1]) };
         }
@@ -202,6 +240,8 @@ impl<'a> Patch<'a> {
             rim,
             pitch,
             moves,
+            is_resident,
+            letters: 0,
             has_interior: false,
             unroll: 1,
             blocks: 1,
@@ -228,6 +268,11 @@ impl<'a> Patch<'a> {
             let mut geometry = Geometry { pitch: [depth, pitch[Y], pitch[X]], ..plain };
             let tiles = geometry.tiles(sweep);
             geometry.blocks = room.min(tiles.div_ceil(processors));
+            if is_resident {
+                let most = (PROCESSOR_REGISTERS / plain.threads()).min(THREAD_REGISTERS);
+                let spare = most.saturating_sub(self.registers(&plain) - self.body_registers());
+                geometry.letters = (spare / 2).clamp(LEAST_LETTERS, MOST_LETTERS);
+            }
             geometry.has_interior = tiles > processors && self.interior_share(&geometry) > LEAST_INTERIOR_SHARE;
             geometry.unroll = match geometry.varieties() as f64 * self.code(&geometry) <= UNROLLED_TILE_INSTRUCTIONS {
                 // A plane passes through three sets of registers, and a field trades places with one other.
@@ -327,6 +372,29 @@ impl<'a> Patch<'a> {
         let growth = if !geometry.moves && geometry.narrows(self.sweep) { self.sweep.growth[Z] } else { [0; 2] };
         let sound = planes - (growth[0] + growth[1]) as f64 * (steps + 1.0) / 2.0;
         (sound * steps * each + planes * moved * MOVING_INSTRUCTIONS + TILE_START_INSTRUCTIONS, waits)
+    }
+
+    /// The time of a kernel of resident tiles that makes `count` steps.
+    fn resident_time(&self, geometry: &Geometry, count: u64, abilities: Abilities) -> f64 {
+        let (sweep, mail) = (self.sweep, Mail::of(self.sweep, geometry));
+        let warps = (geometry.warps as f64 / SCHEDULERS).max(LEAST_BUSY_WARPS);
+        let waits = self.exchanges.iter().filter(|it| it.1 > 0.0).count() as f64;
+        let issued = self.patch[Z] as f64 * self.issued(geometry, Variety::General);
+        let step = (warps * issued * ISSUE).hypot(waits * TILE_WAIT);
+
+        let cells = |len: &dyn Fn(usize) -> u64| (0..3).map(len).product::<u64>() as f64;
+        let inner = cells(&|axis| geometry.pitch[axis].saturating_sub(2 * geometry.rim[axis][0]));
+        let moved = (cells(&|axis| geometry.window(axis)) - inner) / cells(&|axis| geometry.window(axis));
+        let whole = mail.routes.iter().filter(|it| sweep.changes_core(&sweep.fields[it.field]));
+        let letters =
+            (whole.map(|it| it.letters * it.pieces(geometry)).sum::<u64>() * self.patch[Z] * self.patch[Y]) as f64;
+        let bytes = moved * letters * (Mail::LETTER * geometry.threads()) as f64;
+        let trips = (letters / geometry.letters as f64).ceil();
+        let delivery =
+            DELIVERY + trips * LOAD + (warps * letters * LETTER_INSTRUCTIONS * ISSUE).hypot(bytes / TILE_BYTES);
+
+        let once = self.time(&Geometry { steps: 0, ..*geometry }, abilities) + NODE + GRID_BARRIER;
+        once + count as f64 * step + (count.div_ceil(geometry.steps) - 1) as f64 * delivery
     }
 
     /// The time of one kernel over all tiles.

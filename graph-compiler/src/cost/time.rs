@@ -6,6 +6,7 @@ use super::size::{Size, bytes, bytes_of, instructions};
 use crate::Abilities;
 use crate::abi::WARP;
 use crate::graph::{Call, Reference, Work};
+use crate::hash::HashSet;
 use crate::plan::{
     DraftStep, Pass, PlanNode, Program, Scope, Slots, Stage, StageKind, Step, Task, TiledPass, passes, stand_ins,
 };
@@ -98,6 +99,18 @@ pub fn cached_bytes(abilities: Abilities) -> f64 {
     CACHE_SHARE * f64::from(abilities.cache)
 }
 
+/// How many times that the nodes of `block` touch.
+pub fn caches_touched(block: &[PlanNode], slots: &Slots, abilities: Abilities) -> f64 {
+    let touched: HashSet<_> = block.iter().flat_map(PlanNode::slots).collect();
+    touched.into_iter().map(|slot| slots.info(slot).bytes() as f64).sum::<f64>() / cached_bytes(abilities)
+}
+
+/// Whether `program` fetches so much while it waits that a successor's fetches would only hold up the running kernel.
+pub fn keeps_memory_busy(program: &Program, slots: &Slots) -> bool {
+    let streamed = program.first_pass().map_or(0.0, |pass| bytes_of(&pass.calls, slots, Reference::is_rows));
+    BUSY_ROW_BYTES.contains(&streamed)
+}
+
 pub fn outgrows_cache(pass: &Pass, slots: &Slots, abilities: Abilities) -> bool {
     bytes(&pass.calls, slots) > cached_bytes(abilities)
 }
@@ -185,6 +198,11 @@ fn of_block(stages: &[Stage], first: usize, counter: Option<Slot>, slots: &Slots
                 (BLOCK_BARRIER + LOAD, Demand::of(pass, slots).as_node(abilities).max(alone(pass, slots)))
             }
             StageKind::Step(_) if joins_last => (0.0, 0.0),
+            StageKind::Step(Step::Pass(pass))
+                if !is_small && matches!(&pass.calls[..], [it] if crosses_bus(it, slots)) =>
+            {
+                (COPY_NODE, Demand::of(pass, slots).as_node(abilities))
+            }
             StageKind::Step(Step::Pass(pass)) => {
                 let meeting = if pass.reduces() { GRID_BARRIER } else { 0.0 };
                 if abilities.has_programmatic_edges() {
@@ -223,10 +241,15 @@ fn in_one_block(stage: &Stage, slots: &Slots) -> Option<f64> {
     fits_one_block(&draft, slots).then(|| of_steps(&draft, &each))
 }
 
+/// Whether `call` is a copy to or from the host.
+fn crosses_bus(call: &Call, slots: &Slots) -> bool {
+    call.work == Work::Copy && call.references().any(|it| slots.is_pinned(it.view.slot))
+}
+
 /// Whether `call` moves so much to or from the host that a copy engine should do it.
 pub fn is_transfer(call: &Call, slots: &Slots) -> bool {
-    let is_large = |slot| slots.is_pinned(slot) && call.extent.capacity * slots.size(slot) > LARGEST_DIRECT_TRANSFER;
-    call.work == Work::Copy && call.references().any(|it| is_large(it.view.slot))
+    let is_large = |it: &Reference| call.extent.capacity * slots.size(it.view.slot) > LARGEST_DIRECT_TRANSFER;
+    crosses_bus(call, slots) && call.data().any(is_large)
 }
 
 /// Whether all of a kernel's blocks can run at once.

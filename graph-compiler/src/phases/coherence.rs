@@ -30,6 +30,7 @@ pub(super) fn mark_read_only(plan: &mut Plan) {
 pub(super) fn can_fail(plan: &Plan) -> bool {
     let can_fail = |step: &Step| {
         matches!(step, Step::Loop { iterations: None, .. } | Step::Decide { repeats: true, .. } | Step::Message(_))
+            || step.pass().is_some_and(|pass| pass.has_mail())
             || step.sends()
             || step.has_checks()
     };

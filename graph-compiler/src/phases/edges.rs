@@ -5,7 +5,8 @@
 //! ```
 
 use crate::Abilities;
-use crate::cost::{depends_on_placement, is_one_wave};
+use crate::abi::WARP;
+use crate::cost::{caches_touched, depends_on_placement, is_one_wave, keeps_memory_busy};
 use crate::plan::{PlanNode, Program, Slots, Step, Task, any, passes};
 
 /// Removes repeated and implied edges. Unless the plan `fuses`, a named node keeps its implied ones, which the source may have
@@ -25,7 +26,7 @@ pub(super) fn finish(block: &mut [PlanNode], slots: &Slots, abilities: Abilities
     let drawn: Vec<_> = (0..block.len()).filter(is_drawn).map(|at| (at, predecessors[at].clone())).collect();
     graph_topology::reduce(&mut predecessors);
     drawn.into_iter().for_each(|(at, after)| predecessors[at] = after);
-    let is_deep = streams_widely(block, abilities);
+    let (is_deep, is_cold) = (streams_widely(block, abilities), caches_touched(block, slots, abilities) > 1.0);
     for (at, after) in predecessors.into_iter().enumerate() {
         if let [earlier] = after[..]
             && fuses
@@ -35,10 +36,12 @@ pub(super) fn finish(block: &mut [PlanNode], slots: &Slots, abilities: Abilities
             && let Ok([PlanNode { task: Task::Kernel(producer), .. }, PlanNode { task: Task::Kernel(consumer), .. }]) =
                 block.get_disjoint_mut([earlier, at])
             && !depends_on_placement(consumer, slots, abilities)
+            && !leaves_no_room(producer, consumer, abilities)
         {
             producer.releases_early = true;
+            let is_busy = is_cold && keeps_memory_busy(producer, slots);
             producer.waits_to_release =
-                producer.starts_early && !is_deep && would_pile_up(producer, consumer, abilities);
+                producer.starts_early && (is_busy || !is_deep && would_pile_up(producer, consumer, abilities));
             consumer.starts_early = true;
         }
         block[at].after = after;
@@ -68,6 +71,15 @@ fn streams_widely(block: &[PlanNode], abilities: Abilities) -> bool {
 fn would_pile_up(producer: &Program, consumer: &Program, abilities: Abilities) -> bool {
     (is_narrow(producer, abilities) || streams_rows(producer))
         && (producer.blocks, producer.threads) != (consumer.blocks, consumer.threads)
+}
+
+/// Whether the blocks of `producer` may hold all registers until they end. Those of `consumer` would then crowd onto the
+/// processors that are free first. Kernels that stream rows leave each other room.
+fn leaves_no_room(producer: &Program, consumer: &Program, abilities: Abilities) -> bool {
+    producer.blocks > abilities.processors.into()
+        && passes(&producer.steps).iter().any(|pass| pass.team() > WARP && pass.tile().is_none())
+        && !streams_rows(producer)
+        && !is_narrow(consumer, abilities)
 }
 
 fn decides(node: &PlanNode) -> bool {

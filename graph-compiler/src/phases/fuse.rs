@@ -224,7 +224,12 @@ impl Fuser<'_> {
             return last.team() == pass.team() && Pass::new(vec![last.clone()]).block_size() == pass.block_size();
         }
         // The team's first thread runs the call, with its element's values and with what all threads may read.
-        let is_plain = |it: &Reference| it.footprint.is_by_value() || it.footprint.is_shared() && !it.writes;
+        // Its terms of a reduction then have only identities between them, and make the same tree. A large pass would need
+        // another shape for that.
+        let can_reduce = pass.threads() <= cost::SMALL_THREADS;
+        let is_plain = |Reference { footprint, writes, .. }: &Reference| {
+            footprint.is_by_value() || footprint.is_shared() && !writes || footprint.is_reduction() && can_reduce
+        };
         pass.team() == 1
             || last.work != Work::Swap
                 && last.references().all(is_plain)

@@ -7,6 +7,7 @@ mod arena;
 mod coherence;
 mod edges;
 mod extents;
+mod fills;
 mod fuse;
 mod kernel;
 mod lengths;
@@ -168,7 +169,13 @@ fn attempt(graph: &Graph, setting: &Setting, after: Observer) -> Attempt {
     };
     let root = drafts.into_iter().map(|node| node.map_kernels(&mut finish)).collect();
     let mut plan = Plan { options, slots, root, conditions, arena: 0, can_fail: false, untiled };
+    after("assemble", Snapshot::Plan(&plan));
 
+    // A temporary is still apart from all others, which it may not be in the arena.
+    if fuses {
+        fills::advance(&mut plan.root, &plan.slots, abilities);
+        after("fills", Snapshot::Plan(&plan));
+    }
     // Only now is it known which temporaries are stored at all. Sharing their space adds edges.
     plan.arena = arena::place(&mut plan.root, &mut plan.slots);
     after("arena", Snapshot::Plan(&plan));

@@ -24,9 +24,7 @@ use crate::{Abilities, cost};
 
 /// Adds the waits of the kernels in `block` that start early, and the fetches of all.
 pub(super) fn fetch(block: &mut [PlanNode], slots: &Slots, abilities: Abilities) {
-    let touched: HashSet<_> = block.iter().flat_map(PlanNode::slots).collect();
-    let caches =
-        touched.into_iter().map(|slot| slots.info(slot).bytes() as f64).sum::<f64>() / cost::cached_bytes(abilities);
+    let caches = cost::caches_touched(block, slots, abilities);
     let mut planner = Planner { slots, abilities, is_cold: caches > 1.0, unsettled: HashSet::default() };
     for node in block {
         if let Task::Kernel(program) = &mut node.task {

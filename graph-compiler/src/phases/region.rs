@@ -122,6 +122,7 @@ impl Grouper<'_> {
                 Err(Reason::Watchdog(site))
             }
             StageKind::Step(Step::Pass(pass)) if pass.calls[0].shape.is_some() => Err(Reason::Shape(site)),
+            StageKind::Step(Step::Pass(pass)) if pass.has_mail() => Err(Reason::Resident(site)),
             StageKind::Step(Step::Pass(pass)) if cost::is_transfer(&pass.calls[0], self.slots) => {
                 Err(Reason::Transfer(site))
             }
@@ -240,7 +241,7 @@ impl Grouper<'_> {
             {
                 return block.push(site, after, task, enabled);
             }
-            size = size.filter(|_| pass.calls[0].shape.is_none());
+            size = size.filter(|_| pass.calls[0].shape.is_none() && !pass.has_mail());
         }
         let last = block.nodes.len().wrapping_sub(1);
         let scalar = !matches!(&step, Step::Pass(pass) if pass.extent().capacity > 1 || pass.team() > 1);

@@ -5,6 +5,7 @@
 //! [`Draft`]s.
 
 mod compare;
+mod ends;
 mod messages;
 mod node;
 mod pass;
@@ -16,6 +17,7 @@ mod slots;
 mod stage;
 mod step;
 
+pub(crate) use ends::Ends;
 pub use messages::{messages, stand_ins};
 pub use node::{Control, Draft, PlanNode, Task, Touches};
 pub use pass::{Pass, Replication};

@@ -61,6 +61,11 @@ impl Pass {
         self.calls.first()?.tile.as_deref()
     }
 
+    /// Whether it is one of resident tiles, which have a cooperative kernel to themselves.
+    pub fn has_mail(&self) -> bool {
+        self.tile().is_some_and(|tile| tile.mail.is_some())
+    }
+
     /// Whether its elements are dealt out to threads.
     pub fn is_tiled(&self) -> bool {
         self.replication != Replication::EveryThread

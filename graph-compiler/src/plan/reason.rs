@@ -7,6 +7,8 @@ use crate::Site;
 pub enum Reason {
     #[error("not fused: {0} is an `unsafe` kernel, which has a shape of its own")]
     Shape(Site),
+    #[error("not fused: the resident tiles of {0} have a kernel to themselves")]
+    Resident(Site),
     #[error("not fused: {0} moves so much to or from the host that a copy engine should do it")]
     Transfer(Site),
     #[error("not fused: the optimizer cannot see into {0}")]

@@ -164,6 +164,11 @@ impl Scope {
 }
 
 impl Barrier {
+    /// One at which nothing lands.
+    pub fn new(scope: Scope, publishes: bool) -> Self {
+        Self { scope, publishes, landings: Vec::new(), combines_everywhere: false, heard_by_each: 1 }
+    }
+
     /// How many totals of each reduction are left for all threads to combine, in a kernel of this many `blocks`.
     pub fn totals(&self, blocks: u64) -> u64 {
         match self.scope {

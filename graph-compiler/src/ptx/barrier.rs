@@ -33,13 +33,12 @@ const ENTRY: u64 = 32;
 const PAUSE_CYCLES: [u64; 2] = [350, 850];
 const FEW_BLOCKS: u64 = 8;
 /// How often a block reads in vain before it also looks whether the launch has failed.
-const PATIENCE: u64 = 64;
+pub(super) const PATIENCE: u64 = 64;
 const CLUSTER_PATIENCE: u64 = 1024;
 
 pub(super) struct Barriers {
     /// Whether only one block is running.
     pub is_alone: bool,
-    pub scratch_bytes: u64,
     /// The number of the last barrier across the grid. It carries on from one launch to the next.
     number: Option<Reg>,
     /// In one block, which of two places the warps' parts go to, so that one barrier serves a reduction.
@@ -48,7 +47,7 @@ pub(super) struct Barriers {
 
 impl Barriers {
     pub fn new(scope: Scope) -> Self {
-        Self { is_alone: scope == Scope::Block, scratch_bytes: 0, number: None, side: None }
+        Self { is_alone: scope == Scope::Block, number: None, side: None }
     }
 
     pub fn start(&mut self, cx: &mut Context) {
@@ -114,7 +113,7 @@ impl Barriers {
         let (pairs, publishes) = (barrier.pairs(), barrier.publishes);
         let (each, totals) = (barrier.heard_by_each, barrier.totals(blocks));
         let exchange = Exchange { pending, number, pairs, blocks, each, totals, is_resident, publishes, mail };
-        self.scratch_bytes = self.scratch_bytes.max(if mail.is_some() { 0 } else { exchange.scratch_bytes() });
+        cx.scratch_bytes = cx.scratch_bytes.max(if mail.is_some() { 0 } else { exchange.scratch_bytes() });
         in_first_warps(cx, 1, |cx| exchange.post(cx));
         if !is_resident {
             let leaves = cx.code.test(block, Ne, blocks - 1);
@@ -126,6 +125,14 @@ impl Barriers {
         }
         in_first_warps(cx, blocks.div_ceil(WARP), |cx| exchange.collect(cx));
     }
+}
+
+/// The one barrier of a cooperative kernel that has none among its steps.
+pub(super) fn meet(cx: &mut Context) {
+    let mut barriers = Barriers::new(Scope::Grid);
+    barriers.start(cx);
+    barriers.barrier(cx, &Barrier::new(Scope::Grid, true));
+    barriers.end(cx);
 }
 
 /// Its accesses are relaxed ones, since a launch may pass no barrier between them.
@@ -234,30 +241,21 @@ impl Exchange<'_> {
         };
         let pairs = Vec::from_iter((0..self.each).flat_map(pairs_of));
         let is_idle = code.test(thread, Ge, self.blocks / self.each);
-        let (done, retry) = (code.skip_if(is_idle), code.label());
+        let done = code.skip_if(is_idle);
         if self.is_resident && self.blocks > FEW_BLOCKS && self.mail.is_none() {
-            pause(code, PAUSE_CYCLES[usize::from(self.pairs > 1)]);
+            pause(code, self.pairs > 1);
         }
-        let tries = code.copy(Type::B32, 0);
-        code.mark(retry);
-        let (mut payload, is_complete) = (Vec::new(), code.copy(Type::Pred, 1));
-        for (address, load) in &pairs {
-            let pair = [(); 2].map(|()| code.register(Type::B64));
-            code.emit(load.clone(), (Operand::vector(pair), address.clone()));
-            for halves in code.pack(&pair, 8).chunks(2) {
-                payload.push(halves[0]);
-                code.emit(op!(setp.eq.and.u32), (is_complete, halves[1], self.number, is_complete));
+        let (mut payload, patience) = (Vec::new(), if self.mail.is_some() { CLUSTER_PATIENCE } else { PATIENCE });
+        retry(code, can_fail.then_some(patience), |code, is_complete| {
+            for (address, load) in &pairs {
+                let pair = [(); 2].map(|()| code.register(Type::B64));
+                code.emit(load.clone(), (Operand::vector(pair), address.clone()));
+                for halves in code.pack(&pair, 8).chunks(2) {
+                    payload.push(halves[0]);
+                    code.emit(op!(setp.eq.and.u32), (is_complete, halves[1], self.number, is_complete));
+                }
             }
-        }
-        let arrived = code.skip_if(is_complete);
-        if can_fail {
-            code.emit(op!(add.u32), (tries, tries, 1));
-            let is_patient = code.test(tries, Lt, if self.mail.is_some() { CLUSTER_PATIENCE } else { PATIENCE });
-            code.jump_if(is_patient, retry);
-            exit_on_failure(code);
-        }
-        code.jump(retry);
-        code.mark(arrived);
+        });
         if self.is_light() {
             code.emit(op!(fence.acquire.cluster_shared.cluster), ());
         }
@@ -290,11 +288,30 @@ impl Exchange<'_> {
     }
 }
 
-fn pause(code: &mut Code, cycles: u64) {
+/// Repeats `attempt` until it leaves its predicate true. After `patience` tries, the thread exits if the launch
+/// has failed. One that cannot fail needs none.
+pub(super) fn retry(code: &mut Code, patience: Option<u64>, attempt: impl FnOnce(&mut Code, Reg)) {
+    let (tries, again) = (code.copy(Type::B32, 0), code.label());
+    code.mark(again);
+    let is_complete = code.copy(Type::Pred, 1);
+    attempt(code, is_complete);
+    let arrived = code.skip_if(is_complete);
+    if let Some(patience) = patience {
+        code.emit(op!(add.u32), (tries, tries, 1));
+        let is_patient = code.test(tries, Lt, patience);
+        code.jump_if(is_patient, again);
+        exit_on_failure(code);
+    }
+    code.jump(again);
+    code.mark(arrived);
+}
+
+/// Lets one pair of words arrive, or `several`.
+pub(super) fn pause(code: &mut Code, is_for_several: bool) {
     let (start, again) = (code.copy(Type::U32, Special::Clock), code.label());
     code.mark(again);
     let now = code.copy(Type::U32, Special::Clock);
     let waited = code.compute(op!(sub.u32), (now, start));
-    let is_early = code.test(waited, Lt, cycles);
+    let is_early = code.test(waited, Lt, PAUSE_CYCLES[usize::from(is_for_several)]);
     code.jump_if(is_early, again);
 }

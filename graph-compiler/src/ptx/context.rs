@@ -19,6 +19,8 @@ pub(super) struct Context<'a> {
     pub preloaded: Option<Preloaded>,
     /// Whether a fetch has not been waited for yet.
     pub is_fetching: bool,
+    /// The device memory that its barriers need.
+    pub scratch_bytes: u64,
 }
 
 impl Context<'_> {
@@ -35,4 +37,6 @@ impl Context<'_> {
 pub(super) struct Preloaded {
     pub early: Early,
     pub words: Value,
+    /// Whether the call never runs without that.
+    pub always: bool,
 }

@@ -99,8 +99,9 @@ fn write(plan: &Plan, Pattern { program, slots }: &Pattern, arguments_in_table: 
         watch: Default::default(),
         preloaded: None,
         is_fetching: false,
+        scratch_bytes: 0,
     };
-    let scratch = steps::write(&mut cx, plan.can_fail, plan.options.host_decides);
+    steps::write(&mut cx, plan.can_fail, plan.options.host_decides);
     let (mut body, parameter, arguments) = cx.code.finish();
     if program.reads_rows_once {
         fetch::evict_what_is_read_once(&mut body);
@@ -131,7 +132,7 @@ fn write(plan: &Plan, Pattern { program, slots }: &Pattern, arguments_in_table: 
     }
     let module = module(items, threads.unwrap_or(BLOCK_THREADS), abilities);
     debug_assert_eq!(module.verify(), Ok(()), "{module}");
-    Written { name, text: module.to_string(), arguments, scratch }
+    Written { name, text: module.to_string(), arguments, scratch: cx.scratch_bytes }
 }
 
 /// `items` with the support that they need, for blocks of at most `threads`.

@@ -22,10 +22,13 @@ pub(super) fn write(cx: &mut Context, barriers: &Barriers, pass: &TiledPass) {
     }
     // Bounds that come at run time take a while to check, and a block that can have no element has better things to do.
     let busy = pass.threads().div_ceil(pass.tiling.lanes(cx.code.threads)).max(1);
-    let is_for_all = !pass.is_tiled() || pass.is_in_every_block() || pass.reduces() || !pass.tallies.is_empty();
+    let is_for_all = !pass.is_tiled() || pass.is_in_every_block() || pass.tiling.groups > 1 || !pass.tallies.is_empty();
     let done = (!is_for_all && pass.extent().len.as_word().is_none() && busy < cx.code.blocks).then(|| {
         let block = block_of(&mut cx.code, pass);
         let is_idle = cx.code.test(block, Ge, busy);
+        for &reduction in &pass.reductions {
+            barriers.reducing(reduction).leave_nothing(cx, is_idle);
+        }
         cx.code.skip_if(is_idle)
     });
     write_for_block(cx, barriers, pass);

@@ -89,6 +89,15 @@ impl Reducing {
         self.store_from_warp(&mut cx.code, first, part, &total);
     }
 
+    /// What a warp does in place of that if its block `is_idle`, in a pass of one group.
+    pub fn leave_nothing(&self, cx: &mut Context, is_idle: Reg) {
+        let (done, mut nothing) = (cx.code.skip_if(!is_idle), self.identity(&mut cx.code));
+        nothing[0] = self.keyed().map_or(nothing[0], |keys| keys.key(&mut cx.code, nothing[0]));
+        let (part, first) = (warp(&mut cx.code), self.parts(cx));
+        self.store_from_warp(&mut cx.code, first, part, &nothing);
+        cx.code.mark(done);
+    }
+
     /// The block's total, in every thread.
     pub fn fold_everywhere(&self, cx: &mut Context) -> Value {
         if self.plan.extreme.is_some() {
@@ -161,17 +170,15 @@ impl Reducing {
         self.fold(cx, values)
     }
 
-    /// Combines a power of two of values: neighbours in pairs, then the pairs in pairs.
+    /// Combines neighbours in pairs, then the pairs in pairs. A last one with no partner stays as it is.
     pub fn fold(&self, cx: &mut Context, mut values: Vec<Value>) -> Value {
         while values.len() > 1 {
             let combine = |pair: &[Value]| {
                 let result = cx.code.duplicate(&pair[0]);
-                let invocation = Invocation::of_values(
-                    self.plan.reducer().combiner.clone(),
-                    self.plan.site,
-                    [result.clone(), pair[1].clone()],
-                );
-                cx.inliner.run(&mut cx.code, &invocation, None);
+                for other in &pair[1..] {
+                    let (combiner, values) = (self.plan.reducer().combiner.clone(), [result.clone(), other.clone()]);
+                    cx.inliner.run(&mut cx.code, &Invocation::of_values(combiner, self.plan.site, values), None);
+                }
                 result
             };
             values = values.chunks(2).map(combine).collect();

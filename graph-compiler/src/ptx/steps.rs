@@ -28,8 +28,8 @@ struct Steps {
     stamps: Option<Reg>,
 }
 
-/// Writes the whole of the kernel, and returns the bytes of scratch memory that it needs.
-pub(super) fn write(cx: &mut Context, can_fail: bool, host_decides: bool) -> u64 {
+/// Writes the whole of the kernel.
+pub(super) fn write(cx: &mut Context, can_fail: bool, host_decides: bool) {
     let program = cx.program;
     let mut steps = Steps { barriers: Barriers::new(program.scope), host_decides, stamps: None };
     // Every thread waits before it can exit, so this kernel's end implies its predecessor's.
@@ -66,7 +66,10 @@ pub(super) fn write(cx: &mut Context, can_fail: bool, host_decides: bool) -> u64
     if ends_loop && (has_checks || bodies(&program.steps).iter().any(|body| body.can_panic)) {
         cx.watch.settle(&mut cx.code);
     }
-    steps.barriers.start(cx);
+    // Resident tiles have a barrier of their own.
+    if !program.first_pass().is_some_and(|pass| pass.has_mail()) {
+        steps.barriers.start(cx);
+    }
     for slot in renamed(&program.steps) {
         let address = cx.storage.buffer(&mut cx.code, slot).register(&mut cx.code);
         cx.storage.bind(slot, smallvec![address]);
@@ -85,7 +88,6 @@ pub(super) fn write(cx: &mut Context, can_fail: bool, host_decides: bool) -> u64
         let has_tile = program.first_pass().is_some_and(|pass| pass.tile().is_some());
         sink(&mut cx.code, at..at + waiting, has_tile);
     }
-    steps.barriers.scratch_bytes
 }
 
 impl Steps {

@@ -5,7 +5,7 @@
 
 use crate::graph::{Access, Call, Reference};
 use crate::hash::{HashMap, HashSet};
-use crate::plan::{Home, Program, Replication, Scope, Slots, Step, TiledPass, walk};
+use crate::plan::{Ends, Home, Program, Replication, Scope, Slots, Step, TiledPass, walk};
 use crate::term::Slot;
 
 /// Which thread makes an access to each value.
@@ -30,8 +30,8 @@ struct Dealing {
     is_mirrored: bool,
 }
 
-/// An access, its thread, and whether it is to the shared memory of that thread's own block.
-type Touch = (Access, Owner, bool);
+/// An access, its thread, whether it is to the shared memory of that thread's own block, and its ends until they move.
+type Touch = (Access, Owner, bool, Option<Ends>);
 
 #[derive(Clone, Default)]
 struct Open {
@@ -41,6 +41,13 @@ struct Open {
     is_last_block: bool,
     /// Whether a pass has run since the last barrier, and since this iteration began.
     is_working: bool,
+}
+
+impl Open {
+    fn pass_by(&mut self, step: &Step) {
+        let kept = |(access, owner, is_near, ends): Touch| (access, owner, is_near, ends.filter(|it| it.outlast(step)));
+        self.accesses = std::mem::take(&mut self.accesses).into_iter().map(kept).collect();
+    }
 }
 
 struct Checker<'a> {
@@ -85,14 +92,16 @@ impl Checker<'_> {
     fn block(&mut self, steps: &[Step], open: &mut Open) -> Result<(), String> {
         for step in steps {
             self.touch(step, open)?;
+            open.pass_by(step);
             match step {
                 Step::Barrier(barrier) => {
                     // Across blocks, only a barrier that publishes makes a write visible, unless it is a near one.
                     // A buffer that has no chunks yet is taken to get suitable ones.
                     let is_undecided = |slot| self.slots.home(slot) == Home::Shared && self.program.chunks.is_empty();
                     let is_enough = barrier.publishes || barrier.scope == Scope::Block;
-                    open.accesses
-                        .retain(|(it, _, is_near)| it.writes && !(is_enough || *is_near || is_undecided(it.resource)));
+                    open.accesses.retain(|(it, _, is_near, _)| {
+                        it.writes && !(is_enough || *is_near || is_undecided(it.resource))
+                    });
                     open.pending.clear();
                     open.is_working = false;
                     open.is_last_block |= barrier.scope == Scope::LastBlock;
@@ -111,6 +120,7 @@ impl Checker<'_> {
                     inside.accesses.extend(self.carried.remove(&std::ptr::from_ref(step)).unwrap_or_default());
                     self.block(body, &mut inside)?;
                     self.touch(step, &mut inside)?;
+                    inside.pass_by(step);
                     self.carried.insert(step, inside.accesses.clone());
                     open.is_working |= inside.is_working;
                     open.accesses.extend(inside.accesses);
@@ -148,13 +158,13 @@ impl Checker<'_> {
         };
         let (by, mut reads) = (if is_by_first { Owner::First(open.is_last_block) } else { Owner::Anyone }, Vec::new());
         step.terms().into_iter().for_each(|term| term.accesses(&mut reads));
-        let mut own: Vec<_> = reads.into_iter().map(|read| (read, by, false)).collect();
+        let mut own: Vec<_> = reads.into_iter().map(|read| (read, by, false, None)).collect();
         match step {
             Step::Assign(assign) => {
                 let is_near = self.program.chunk(assign.slot) >= Some(self.slots.info(assign.slot).bytes());
-                own.push((assign.target(), by, is_near));
+                own.push((assign.target(), by, is_near, Ends::of_target(assign, self.slots)));
             }
-            Step::Message(message) => own.extend(message.operands().map(|it| (it, Owner::Anyone, false))),
+            Step::Message(message) => own.extend(message.operands().map(|it| (it, Owner::Anyone, false, None))),
             Step::Pass(pass) => {
                 // What every block repeats goes to the block's own copy, which a barrier of the pass's own follows.
                 let references = pass
@@ -162,7 +172,9 @@ impl Checker<'_> {
                     .iter()
                     .flat_map(Call::references)
                     .filter(|it| !pass.is_in_every_block() || !pass.outputs().contains(&it.view));
-                own.extend(references.map(|it| (it.access(), owner(pass, it), self.is_near(pass, it))));
+                own.extend(references.map(|it| {
+                    (it.access(), owner(pass, it), self.is_near(pass, it), Ends::of_operand(it, self.slots))
+                }));
             }
             _ => {}
         }
@@ -179,7 +191,8 @@ impl Checker<'_> {
         open.is_working |=
             step.pass().is_some_and(|pass| pass.is_tiled() && pass.calls.iter().any(|it| !it.site.is_move()));
         open.pending.extend(step.pass().into_iter().flat_map(|pass| pass.reductions()).map(|(.., target)| target));
-        for &(Access { resource, .. }, owner, _) in own.iter().filter(|it| self.slots.home(it.0.resource) == Home::Held)
+        for &(Access { resource, .. }, owner, ..) in
+            own.iter().filter(|it| self.slots.home(it.0.resource) == Home::Held)
         {
             if owner == Owner::Anyone || *self.held.entry(resource).or_insert(owner) != owner {
                 return fault("uses a held element in another thread than the one that has it");
@@ -189,8 +202,8 @@ impl Checker<'_> {
         for (access, ..) in &mut own {
             access.resource = self.aliases.get(&access.resource).copied().unwrap_or(access.resource);
         }
-        let crosses = |(a, first, _): &Touch, (b, second, _): &Touch| {
-            a.conflicts_with(b) && (first != second || *first == Owner::Anyone)
+        let crosses = |(a, first, _, a_ends): &Touch, (b, second, _, b_ends): &Touch| {
+            a.conflicts_with(b) && (first != second || *first == Owner::Anyone) && !Ends::adjoin(a_ends, b_ends)
         };
         if own.iter().any(|access| open.accesses.iter().any(|earlier| crosses(earlier, access))) {
             return fault("needs a barrier before it");

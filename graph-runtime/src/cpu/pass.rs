@@ -62,6 +62,13 @@ struct Local {
     lanes_each: Option<usize>,
 }
 
+impl Local {
+    /// How many values this many `lanes` have.
+    fn count(&self, lanes: usize) -> usize {
+        self.lanes_each.map_or(1, |each| lanes / each)
+    }
+}
+
 type Slots = SmallVec<[abi::Slot; 8]>;
 
 pub(super) struct Job<'a> {
@@ -132,7 +139,7 @@ impl<'a> Job<'a> {
                     Evaluated::Memory { address: bits.as_ptr().expose_provenance() as u64, len: bits.len() }
                 }
                 Operand::Value(term) => Evaluated::Value(term.evaluate(crew)?),
-                Operand::Reference(reference) => self.reference(crew, reference, tally(parameter))?,
+                Operand::Reference(reference) => self.reference(crew, reference, call.team(), tally(parameter))?,
                 Operand::Supplied(Supplied::Index | Supplied::Warp) | Operand::Position(_) => {
                     Evaluated::Memory { address: 0, len: 0 }
                 }
@@ -150,6 +157,7 @@ impl<'a> Job<'a> {
         &mut self,
         crew: &Crew,
         Reference { view, footprint, .. }: &Reference,
+        team: u64,
         tally: Option<Update>,
     ) -> Result<Evaluated, Breach> {
         let (slots, slot) = (&crew.launch.plan.slots, view.slot);
@@ -157,7 +165,7 @@ impl<'a> Job<'a> {
         let for_each = |lanes| Local { slot: Some(slot), size: size as usize, lanes_each: Some(lanes) };
         let address = || Ok(crew.address(slot) + view.start.word(crew)? * size);
         let (address, len) = match footprint.passing() {
-            Passing::Lane => return Ok(self.local(for_each(1))),
+            Passing::Lane => return Ok(self.local(for_each(self.team / team as usize))),
             Passing::Value if slots.home(slot) == Home::Passing => return Ok(self.local(for_each(self.team))),
             Passing::Value | Passing::Cells(_) => (address()?, size as usize),
             Passing::Row(width) => (address()?, width.word(crew)? as usize),
@@ -178,10 +186,7 @@ impl<'a> Job<'a> {
     }
 
     pub fn allocate(&self, lanes: usize) -> SmallVec<[Aligned; 4]> {
-        self.locals
-            .iter()
-            .map(|local| Aligned::zeros(local.size * local.lanes_each.map_or(1, |each| (lanes / each).max(1))))
-            .collect()
+        self.locals.iter().map(|local| Aligned::zeros(local.size * local.count(lanes).max(1))).collect()
     }
 
     /// Sets the `slots` for a round that starts at thread `first`. An element's `len` is its size, for copies.
@@ -214,7 +219,7 @@ impl<'a> Job<'a> {
         let reductions: SmallVec<[_; 2]> = reductions.collect();
         for (local, (_, reducer, _)) in &reductions {
             // SAFETY: there is room for that many aligned values.
-            unsafe { (reducer.clear)(locals[*local].as_mut_ptr(), width.max(1)) };
+            unsafe { (reducer.clear)(locals[*local].as_mut_ptr(), self.locals[*local].count(width).max(1)) };
         }
         let (mut slots, mut current) = (Slots::new(), &self.calls[0]);
         let rounds = catch_panic(|| {
@@ -244,7 +249,8 @@ impl<'a> Job<'a> {
             }
         }
         let total = |(local, about): (usize, _)| {
-            Partial::of(std::mem::take(&mut locals[local]), width, self.locals[local].size, about)
+            let own = &self.locals[local];
+            Partial::of(std::mem::take(&mut locals[local]), own.count(width), own.size, about)
         };
         reductions.into_iter().map(total).collect()
     }

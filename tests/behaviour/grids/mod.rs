@@ -3,5 +3,6 @@
 mod checks;
 mod model;
 mod random;
+mod resident;
 mod tiles;
 mod views;

@@ -1,6 +1,7 @@
 //! Random calls on random views of three grids, in each form of loop, against a sequential model.
 
 use std::cell::Cell;
+use std::ops::Range;
 
 use cuda_graph::builder::{Cut, Node, View};
 use cuda_graph::prelude::*;
@@ -9,7 +10,9 @@ use fastrand::Rng;
 use test_kernels::*;
 
 use super::model::{Border, Plain, product};
-use crate::setup::{Setup, simulated_gpus};
+use super::resident::MAIL;
+use super::tiles::gpu;
+use crate::setup::{Setup, assert_mentions, simulated_gpus};
 
 /// A box of one of the grids: its first cell, and the length and the step of each axis.
 #[derive(Clone, Copy, Debug)]
@@ -184,10 +187,10 @@ where
 {
     let (form, most) = (random.usize(..4), random.u32(1..20));
     let ops = Vec::from_iter((0..random.usize(1..5)).map(|at| op(random, shape, at == 0, form >= 2)));
-    compare_loop(setups, random, shape, form, most, &ops)
+    Ok(compare_loop(setups, random, shape, form, most, &ops)?.contains("tiles of"))
 }
 
-/// The same for these `ops`, in a loop of this `form` that has at `most` this many iterations.
+/// Runs these `ops` in a loop of this `form` that has at `most` this many iterations, and returns the plans of the GPUs.
 fn compare_loop<const D: usize>(
     setups: &[Setup],
     random: &mut Rng,
@@ -195,12 +198,12 @@ fn compare_loop<const D: usize>(
     form: usize,
     most: u32,
     ops: &[Op<D>],
-) -> Result<bool>
+) -> Result<String>
 where
     Model<D>: Axes<D>,
 {
     let start = [(); 3].map(|()| Plain::new(shape, |_| random.u32(..)));
-    let (source, mut is_tiled) = (shape.map(|len| random.usize(..len)), false);
+    let (source, mut plans) = (shape.map(|len| random.usize(..len)), String::new());
     println!("{shape:?}, form {form}, at most {most} times, source {source:?}: {ops:?}");
 
     let (mut model, mut made) = (Model { grids: start.clone(), gauges: [0; 2] }, 0);
@@ -229,7 +232,7 @@ where
         }?;
         let mut executable = it.instantiate(&graph)?;
         let context = format!("{}, {}\n{}", it.device.name(), it.schedule, executable.explain());
-        is_tiled |= context.contains("tiles of") && it.device.is_gpu();
+        plans.extend(it.device.is_gpu().then_some(&*context));
         executable.launch()?.wait().inspect_err(|_| println!("{context}"))?;
         for (number, (grid, plain)) in grids.iter().zip(&model.grids).enumerate() {
             let wrong = grid.to_vec()?.iter().zip(&plain.values).position(|(a, b)| a != b);
@@ -237,15 +240,20 @@ where
         }
         assert_eq!(([gauges[0].get()?, gauges[1].get()?], passes.get()?), (model.gauges, made), "on {context}");
     }
-    Ok(is_tiled)
+    Ok(plans)
+}
+
+/// This many, unless the environment asks for others.
+fn seeds(count: u64) -> Range<u64> {
+    let number = |name, default| std::env::var(name).map_or(default, |text| text.parse().unwrap());
+    let first = number("CUDA_GRAPH_TEST_SEED", 0) << 20;
+    first..first + number("CUDA_GRAPH_TEST_GRAPHS", count)
 }
 
 #[test]
 fn random_graphs_on_grids_match_the_model() -> Result<()> {
-    let number = |name, default| std::env::var(name).map_or(default, |text| text.parse().unwrap());
-    let (first, count): (u64, u64) = (number("CUDA_GRAPH_TEST_SEED", 0) << 20, number("CUDA_GRAPH_TEST_GRAPHS", 36));
-    let (best, mut tiled) = (Device::best()?, 0);
-    for seed in first..first + count {
+    let (best, count, mut tiled) = (Device::best()?, seeds(36).count() as u64, 0);
+    for seed in seeds(36) {
         let mut random = Rng::with_seed(seed);
         let is_real = best.is_gpu() && !best.is_simulated();
         let gpu = if is_real { best.clone() } else { simulated_gpus(seed)[random.usize(..3)].clone() };
@@ -273,6 +281,40 @@ fn random_graphs_on_grids_match_the_model() -> Result<()> {
         }?);
     }
     assert!(tiled >= count / 4, "only {tiled} of {count} have tiles");
+    Ok(())
+}
+
+/// Tiles stay resident only if enough of each cell changes, so here all three grids do.
+#[test]
+fn random_graphs_in_resident_tiles_match_the_model() -> Result<()> {
+    fn is_resident<const D: usize>(seed: u64, random: &mut Rng, shape: [usize; D]) -> Result<bool>
+    where
+        Model<D>: Axes<D>,
+    {
+        let whole = |grid, border| Part { grid, first: [0; D], lens: shape, steps: [1; D], colour: None, border };
+        let is_even = shape.iter().all(|len| len % 2 == 0);
+        let border = [Border::Clamped, Border::Padded(5), Border::Wrapped][random.usize(..2 + usize::from(is_even))];
+        let sweep =
+            |from, to, colour| Op::Sweep(whole(from, Border::None), Part { colour: Some(colour), ..whole(to, border) });
+        let mut ops = vec![sweep(0, 1, 0), Op::Stir(whole(1, Border::None), whole(2, Border::None)), sweep(2, 0, 1)];
+        ops.insert(random.usize(..4), op(random, shape, false, false));
+        let (setup, form, most) =
+            (Setup { device: gpu(3 * seed), schedule: Schedule::default() }, random.usize(..2), random.u32(100..130));
+        Ok(compare_loop(&[setup], random, shape, form, most, &ops)?.contains(MAIL))
+    }
+
+    let mut resident = 0;
+    for seed in seeds(12) {
+        let random = &mut Rng::with_seed(seed);
+        let [flat, solid @ ..] = [random.usize(30..90), random.usize(10..16), random.usize(10..16)];
+        let wide = random.usize(64..128) & !(seed as usize % 2 * 3);
+        print!("seed {seed}: ");
+        resident += u32::from(match seed % 4 {
+            0 => is_resident(seed, random, [solid[0], solid[1], wide / 2]),
+            _ => is_resident(seed, random, [flat, wide]),
+        }?);
+    }
+    assert!(resident >= 3, "only {resident} have resident tiles");
     Ok(())
 }
 
@@ -308,7 +350,7 @@ fn tiles_carry_the_cells_that_still_matter() -> Result<()> {
     for (ops, seed) in bodies.iter().zip(0..) {
         let setups = simulated_gpus(seed).map(|device| Setup { device, schedule: Schedule::default() });
         for (form, most) in [(0, 14), (2, 13)] {
-            assert!(compare_loop(&setups, &mut Rng::with_seed(seed), shape, form, most, ops)?, "{ops:?} has no tiles");
+            assert_mentions(&compare_loop(&setups, &mut Rng::with_seed(seed), shape, form, most, ops)?, &["tiles of"]);
         }
     }
     Ok(())

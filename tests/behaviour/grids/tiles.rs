@@ -8,14 +8,14 @@ use test_kernels::*;
 use crate::setup::{Setup, assert_mentions, noise, simulated_gpus};
 
 /// The GPU if there is one, and otherwise a simulated one that `seed` chooses.
-fn gpu(seed: u64) -> Device {
+pub(super) fn gpu(seed: u64) -> Device {
     let best = Device::best().unwrap();
     if best.is_gpu() && !best.is_simulated() { best } else { simulated_gpus(seed)[seed as usize % 3].clone() }
 }
 
 /// Runs the graph that `build` makes on two grids and a count, in tiles and then as written on the CPU device. Returns
 /// how it ended, which must be the same, and the plan.
-fn compare<T: Pod + Value, const D: usize>(
+pub(super) fn compare<T: Pod + Value, const D: usize>(
     shape: [usize; D],
     value: impl Fn(f64) -> T,
     build: impl Fn(&mut [Grid<T, D>; 2], &mut Scalar<u32>) -> Result<Graph>,

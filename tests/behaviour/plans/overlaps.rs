@@ -1,6 +1,6 @@
 //! Loads that are made before their turn, and kernels that are not started before theirs.
 
-use cuda_graph::kernels::{affine, gather, project, spmv};
+use cuda_graph::kernels::{affine, gather, project, sort_by_key, spmv};
 use cuda_graph::prelude::*;
 use cuda_graph::{Abilities, Result};
 use test_kernels::{copy_picked, hash_column, hash_picked, hash_row};
@@ -208,4 +208,34 @@ fn products_of_one_large_matrix_share_a_pass_and_load_its_rows_again() {
         assert_eq!(y.to_vec()?, Vec::from_iter(products));
         Ok(())
     });
+}
+
+#[test]
+fn teams_that_fill_the_processors_leave_no_room_for_a_wide_successor() -> Result<()> {
+    let device = Device::cpu();
+    let wait_for_the_end = |len| -> Result<_> {
+        let (mut keys, mut values) = (device.zeros::<u32>(len)?, device.zeros::<u32>(len)?);
+        Ok(plan(&cuda_graph! { sort_by_key(&mut keys, &mut values); }?).matches("threads, after").count())
+    };
+    assert_eq!([wait_for_the_end(1 << 18)?, wait_for_the_end(1 << 20)?], [0, 3]);
+    Ok(())
+}
+
+#[test]
+fn a_kernel_that_keeps_memory_busy_holds_its_successor_back() -> Result<()> {
+    const WIDTH: usize = 1024;
+    let device = Device::cpu();
+    let holds_back = |layers: usize| -> Result<_> {
+        let w = device.zeros::<f32>(layers * WIDTH * WIDTH)?;
+        let [mut x, mut y] = [device.zeros::<f32>(WIDTH)?, device.zeros(WIDTH)?];
+        let graph = cuda_graph! {
+            for at in 0..12 {
+                project(&w[2 * at % layers * WIDTH * WIDTH..(2 * at % layers + 1) * WIDTH * WIDTH].rows(WIDTH), &x, &mut y);
+                project(&w[(2 * at + 1) % layers * WIDTH * WIDTH..((2 * at + 1) % layers + 1) * WIDTH * WIDTH].rows(WIDTH), &y, &mut x);
+            }
+        }?;
+        Ok(plan(&graph).contains("releases its successor after the wait"))
+    };
+    assert_eq!([holds_back(2)?, holds_back(24)?], [false, true], "only weights that are not in the cache count");
+    Ok(())
 }

@@ -116,6 +116,13 @@ pub fn slide(u: Near<[u32; 3], 2>, v: &mut [u32; 3]) {
     *v = [stir(u[[-1, 0]][0], u[[0, 0]][1]), u[[0, 1]][1], stir(u[[1, -1]][2], u[[0, 0]][0])];
 }
 
+/// Counts in a cell's first word, and panics at `limit`.
+#[kernel]
+pub fn count_below(limit: u32, u: Near<[u32; 3], 2>, v: &mut [u32; 3]) {
+    assert!(u[[0, 1]][0] != limit);
+    *v = [u[[0, 0]][0].wrapping_add(1), stir(u[[-1, 0]][1], u[[0, -1]][2]), u[[1, 0]][1]];
+}
+
 /// Types of a user's that have the names of parameters.
 pub mod own_names {
     use graph_device::prelude::*;

@@ -25,6 +25,10 @@ pub struct Geometry {
     pub pitch: [u64; 3],
     /// Whether the window goes through its planes one at a time, with each step a few planes behind the one before.
     pub moves: bool,
+    /// Whether all tiles run at once, and keep their windows for any number of steps. After each *round* of `steps`, they
+    /// get their rims from each other by [mail](super::Mail), of which a thread waits for this many `letters` at a time.
+    pub is_resident: bool,
+    pub letters: u64,
     /// Whether it has code of the [interior](super::Variety::Interior) variety.
     pub has_interior: bool,
     /// How many steps, or planes, one trip of its loop has.
@@ -99,9 +103,19 @@ impl Geometry {
         self.counts(sweep).iter().product()
     }
 
+    /// Whether no tile could overwrite what another has yet to load.
+    pub fn is_in_place(&self, sweep: &Sweep) -> bool {
+        self.is_resident || !self.moves && self.tiles(sweep) == 1
+    }
+
+    /// How many cells of a row of a patch are always on one side of the grid's edge.
+    pub fn cells_together(&self, sweep: &Sweep) -> u64 {
+        if sweep.grid[X].is_multiple_of(self.patch[X]) { self.patch[X] } else { 1 }
+    }
+
     /// Whether each step is worth code of its own, in which it leaves out the planes that those before it have spoilt.
     pub fn narrows(&self, sweep: &Sweep) -> bool {
-        self.unroll > 1 && !self.holds_all(sweep, Z)
+        self.unroll > 1 && !self.is_resident && !self.holds_all(sweep, Z)
     }
 
     /// Whether one window holds all of `axis`, and so has no rim there that could be spoilt.

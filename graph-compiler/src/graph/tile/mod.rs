@@ -8,10 +8,12 @@
 //! do its terms, in which `Slot(n)` is operand `n`.
 
 mod geometry;
+mod mail;
 mod pipeline;
 mod sweep;
 
 pub use geometry::{Geometry, Parcel};
+pub use mail::{Mail, Route};
 pub use pipeline::{Pipeline, Stage};
 pub use sweep::{
     Area, Argument, Field, FieldUse, Margin, Neighbour, Offset, SharedBody, Span, Stencil, Sweep, TileStep, Variety,
@@ -36,6 +38,8 @@ pub struct Tile {
     pub steps: usize,
     /// The operand, if any, that is 1 when each field with two homes has them the other way round.
     pub side: Option<usize>,
+    /// The operand that is the [`Mail`], if the tiles are resident.
+    pub mail: Option<usize>,
     /// The first of the operands that the reductions go to, step by step.
     pub first_reduction: usize,
     /// For each operand, the statement that a failure of its terms is reported for.
@@ -63,7 +67,7 @@ impl Tile {
         reductions[(operand - self.first_reduction) % reductions.len()]
     }
 
-    /// Whether a field is stored where it was loaded from, which only the one tile of a grid can do.
+    /// Whether a field is stored where it was loaded from, which only [some](Geometry::is_in_place) tiles can do.
     pub fn is_in_place(&self) -> bool {
         self.homes.iter().any(|[from, to]| from.is_some() && from == to)
     }

@@ -160,6 +160,11 @@ impl Field {
         (self.size / word(self.size)) as usize
     }
 
+    /// Whether it is both loaded and stored.
+    pub fn is_replaced(&self) -> bool {
+        self.is_loaded[0] && self.is_stored[0]
+    }
+
     pub fn registers(&self) -> u64 {
         self.words() as u64 * word(self.size).div_ceil(4)
     }
@@ -192,6 +197,11 @@ impl Sweep {
         let variety =
             if self.stencils().any(|it| it.is_narrow(self.grid)) { Variety::General } else { Variety::Interior };
         varieties[variety as usize]
+    }
+
+    /// Whether each step needs the values that the one before has given `field` there.
+    pub fn changes_core(&self, field: &Field) -> bool {
+        field.is_replaced() && self.moves_core(field.is_stored)
     }
 
     /// Whether some call has to know where along `axis` a cell is: for its view, or for a border.

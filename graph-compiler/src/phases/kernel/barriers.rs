@@ -11,7 +11,7 @@
 use crate::cost::PENDING_REDUCTIONS;
 use crate::graph::{Access, Call, Reference};
 use crate::hash::{HashMap, HashSet};
-use crate::plan::{DraftBarrier, DraftStep, Home, Pass, Slots, Step, any, walk};
+use crate::plan::{DraftBarrier, DraftStep, Ends, Home, Pass, Slots, Step, any, walk};
 use crate::term::{Slot, Term};
 
 /// Which thread makes an access.
@@ -31,11 +31,14 @@ enum Who {
 struct Touch {
     access: Access,
     who: Who,
+    ends: Option<Ends>,
 }
 
 impl Touch {
     fn conflicts_with(&self, other: &Self) -> bool {
-        self.access.conflicts_with(&other.access) && (self.who != other.who || self.who == Who::Any)
+        self.access.conflicts_with(&other.access)
+            && (self.who != other.who || self.who == Who::Any)
+            && !Ends::adjoin(&self.ends, &other.ends)
     }
 }
 
@@ -53,6 +56,12 @@ impl Pending {
         touches.iter().any(|touch| {
             self.reductions.contains(&touch.access.resource) || self.touches.iter().any(|it| it.conflicts_with(touch))
         })
+    }
+
+    /// Forgets the ends that `step` may move.
+    fn pass_by(&mut self, step: &DraftStep) {
+        let moved = Vec::from_iter(self.touches.extract_if(|it| it.ends.as_ref().is_some_and(|it| !it.outlast(step))));
+        self.touches.extend(moved.into_iter().map(|it| Touch { ends: None, ..it }));
     }
 
     fn barrier(&mut self, slots: &Slots) -> DraftBarrier {
@@ -108,6 +117,7 @@ impl Placer<'_> {
                 steps.push(Step::Barrier(pending.barrier(self.slots)));
             }
             self.note(own.iter(), pending);
+            pending.pass_by(&step);
             pending.is_working |= step.pass().is_some_and(Pass::is_tiled);
             match &mut step {
                 Step::Pass(pass) => pending.reductions.extend(pass.reductions().map(|(_, _, slot)| slot)),
@@ -131,6 +141,9 @@ impl Placer<'_> {
                     pending.touches.extend(inside.touches);
                 }
                 _ => {}
+            }
+            if !step.blocks().is_empty() {
+                pending.pass_by(&step);
             }
             steps.push(step);
         }
@@ -159,7 +172,7 @@ impl Placer<'_> {
 
     fn all_touches(&self, steps: &[DraftStep]) -> Vec<Touch> {
         let mut touches = Vec::new();
-        walk(steps, &mut |step| touches.extend(self.touches(step)));
+        walk(steps, &mut |step| touches.extend(self.touches(step).into_iter().map(|it| Touch { ends: None, ..it })));
         touches
     }
 
@@ -174,12 +187,15 @@ impl Placer<'_> {
         step.terms().into_iter().for_each(|term: &Term| term.accesses(&mut accesses));
         let mut touches: Vec<_> = accesses.into_iter().map(|access| self.touch(access, who)).collect();
         match step {
-            Step::Assign(assign) => touches.push(self.touch(assign.target(), who)),
+            Step::Assign(assign) => {
+                touches.push(Touch { ends: Ends::of_target(assign, self.slots), ..self.touch(assign.target(), who) })
+            }
             Step::Message(message) => touches.extend(message.operands().map(|it| self.touch(it, Who::Any))),
             Step::Pass(pass) => {
-                touches.extend(
-                    pass.calls.iter().flat_map(Call::references).map(|it| self.touch(it.access(), owner(pass, it))),
-                );
+                touches.extend(pass.calls.iter().flat_map(Call::references).map(|it| Touch {
+                    ends: Ends::of_operand(it, self.slots),
+                    ..self.touch(it.access(), owner(pass, it))
+                }));
             }
             _ => {}
         }
@@ -188,7 +204,7 @@ impl Placer<'_> {
 
     fn touch(&self, access: Access, who: Who) -> Touch {
         let slot = self.aliases.get(&access.resource).copied().unwrap_or(access.resource);
-        Touch { access: Access { resource: slot, ..access }, who }
+        Touch { access: Access { resource: slot, ..access }, who, ends: None }
     }
 }
 

@@ -74,10 +74,12 @@ pub(super) fn choose(
             (true, _) => needs.meeting(is_resident),
         }
     });
-    let is_evened = !meets && matches!(tiled[..], [pass] if pass.tile().is_some());
+    let has_mail = tiled.iter().any(|pass| pass.has_mail());
+    let is_evened = !meets && !has_mail && matches!(tiled[..], [pass] if pass.tile().is_some());
     let blocks = if is_evened { evenly(blocks, abilities) } else { blocks };
     let scope = match (blocks, is_resident) {
         (1, _) => Scope::Block,
+        _ if has_mail => Scope::Grid,
         (_, true) => widest,
         (_, false) => Scope::LastBlock,
     };
@@ -91,7 +93,7 @@ pub(super) fn choose(
     };
     let mut scoped = |DraftBarrier { publishes }| {
         let scope = std::mem::replace(&mut next_scope, if scope.is_resident() { scope } else { Scope::Block });
-        Barrier { scope, publishes, landings: Vec::new(), combines_everywhere: false, heard_by_each: 1 }
+        Barrier::new(scope, publishes)
     };
     // Left to itself, the driver aims at a full processor, and spills the loads of long rows to get there.
     let is_crowded = threads == BLOCK_THREADS || blocks > abilities.processors.into();
@@ -123,7 +125,7 @@ pub(super) fn choose(
         }
     });
     if scope == Scope::Grid && blocks.is_power_of_two() {
-        balance::blocks(&mut program);
+        balance::blocks(&mut program, abilities);
     }
     if let Some(pass) = repeated {
         let class = Class::of(&pass, slots);

@@ -39,6 +39,7 @@ pub(super) struct Run<'a> {
     pub homes: &'a dyn Fn(Slot) -> [Slot; 2],
     /// A `u32` that turns those round.
     pub side: Option<Term>,
+    pub mail: Option<Slot>,
     /// The value that a scalar has before the first step.
     pub start: &'a dyn Fn(Slot) -> Term,
     /// Where the reductions go, step by step.
@@ -48,10 +49,10 @@ pub(super) struct Run<'a> {
 impl Recipe {
     /// The buffers whose fields are both loaded and stored.
     pub fn replaced(&self) -> impl Iterator<Item = Slot> {
-        self.buffers.iter().zip(&self.sweep.fields).filter(|it| it.1.is_loaded[0] && it.1.is_stored[0]).map(|it| *it.0)
+        self.buffers.iter().zip(&self.sweep.fields).filter(|it| it.1.is_replaced()).map(|it| *it.0)
     }
 
-    pub fn call(&self, Run { geometry, steps, homes, side, start, targets }: Run, slots: &Slots) -> Call {
+    pub fn call(&self, Run { geometry, steps, homes, side, mail, start, targets }: Run, slots: &Slots) -> Call {
         let site = self.sweep.stencils().next().expect("a tile has a call that reads neighbours").site;
         let (mut operands, mut sites): (Vec<_>, Vec<_>) = self.operands.iter().cloned().unzip();
         self.scalars.iter().for_each(|(&slot, &at)| operands[at] = Operand::Value(start(slot)));
@@ -68,12 +69,13 @@ impl Recipe {
         let homes = homes.collect();
         let (steps, side) =
             (add(Operand::Value(Term::integer(Type::U32, steps))), side.map(|it| add(Operand::Value(it))));
+        let mail = mail.map(|it| add(Operand::new(slots.whole(it), Footprint::Anywhere, true)));
         let first_reduction = add(Operand::Supplied(Supplied::Block(geometry.shared_bytes(&self.sweep)))) + 1;
         operands
             .extend(targets.iter().map(|&target| Operand::new(View::fixed(target, 0..1), Footprint::Reduction, true)));
         sites.resize(operands.len(), site);
         let extent = Extent::fixed(geometry.tiles(&self.sweep));
-        let tile = Tile { sweep: self.sweep.clone(), geometry, homes, steps, side, first_reduction, sites };
+        let tile = Tile { sweep: self.sweep.clone(), geometry, homes, steps, side, mail, first_reduction, sites };
         Call { site, work: Work::Tile, extent, shape: None, checks: Vec::new(), operands, tile: Some(Arc::new(tile)) }
     }
 }

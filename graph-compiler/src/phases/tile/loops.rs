@@ -15,7 +15,7 @@ use super::calls::Run;
 use super::flow::Purpose;
 use super::recipe::{Recipe, Statement, grid_of};
 use crate::cost::tile::{self as estimate, Repetition};
-use crate::graph::tile::Geometry;
+use crate::graph::tile::{Geometry, Mail};
 use crate::graph::{Action, Assign, Call, Count, Extent, Operand, SlotInfo, Vertex, View, Work};
 use crate::hash::{HashMap, IndexMap};
 use crate::phases::unroll::assemble;
@@ -129,8 +129,12 @@ impl Tiler<'_> {
         let most = Some(iterations.saturating_sub(1)).filter(|&it| it > 1).ok_or(Refusal::Independent)?;
         let (recipe, geometry) = self.prepare(iteration, Repetition::Counted(most))?;
         let (mut tiles, made) = estimate::tiles_for(most, &geometry, &recipe.sweep);
-        let is_in_place = geometry.tiles(&recipe.sweep) == 1 && !geometry.moves;
-        let replaced = recipe.replaced().filter(|_| !is_in_place);
+        let replaced = recipe.replaced().filter(|_| !geometry.is_in_place(&recipe.sweep));
+        let mail = geometry.is_resident.then(|| {
+            let len = 2 * Mail::of(&recipe.sweep, &geometry).half / Mail::LETTER;
+            self.slots.add(SlotInfo { len, ..SlotInfo::scalar(Type::SIZE, "mail") }, Home::Nowhere)
+        });
+        let most_steps = estimate::most_steps(&geometry);
         let spares: HashMap<_, _> = replaced.map(|it| (it, self.spares.of(it, self.slots))).collect();
         let ty = count.map_or(Type::SIZE, |it| it.start.ty);
         let trips = (tiles > cost::TILES_IN_A_ROW)
@@ -146,10 +150,10 @@ impl Tiler<'_> {
                 Some(count) if count.counter == slot => count.start.clone().binary(Binary::Add, done.clone().cast(ty)),
                 _ => Term::constant(self.slots.info(slot).ty, Bits::zero(self.slots.size(slot) as usize)),
             };
-            Action::Call(
-                recipe
-                    .call(Run { geometry, steps, homes: &homes, side: None, start: &start, targets: &[] }, self.slots),
-            )
+            Action::Call(recipe.call(
+                Run { geometry, steps, homes: &homes, side: None, mail, start: &start, targets: &[] },
+                self.slots,
+            ))
         };
         let (mut actions, mut done) = (Vec::new(), 0);
         if let Some((counter, trips)) = trips {
@@ -161,7 +165,7 @@ impl Tiler<'_> {
             // The tiles after the loop make up for what the division has left over.
             let body = (0..cost::TILES_IN_A_BODY).map(|at| tile(at, first(at), steps));
             let body = chain(site, body.chain([set(site, counter, trip.clone().binary(Binary::Add, Term::size(1)))]));
-            let trips = if steps == geometry.steps { trips } else { made / each - 1 };
+            let trips = if steps == most_steps { trips } else { made / each - 1 };
             let again = trip.compare(Comparison::Less, Term::size(trips));
             actions.extend([
                 set(site, counter, Term::size(0)),
@@ -171,7 +175,7 @@ impl Tiler<'_> {
             tiles = if geometry.moves {
                 (made - done) / steps
             } else {
-                (made - done).div_ceil(geometry.steps).next_multiple_of(2)
+                (made - done).div_ceil(most_steps).next_multiple_of(2)
             };
         }
         for number in 0..tiles {
@@ -235,6 +239,7 @@ impl Tiler<'_> {
             steps: geometry.steps,
             homes: &homes,
             side: Some(value(side)),
+            mail: None,
             start: &start,
             targets: &results,
         };

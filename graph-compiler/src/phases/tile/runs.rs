@@ -214,7 +214,7 @@ impl Tiler<'_> {
         let homes = |buffer| [buffer, spares.get(&buffer).copied().unwrap_or(buffer)];
         let start = |_| unreachable!("a run has no assignment");
         let tile = recipe.call(
-            Run { geometry, steps: 1, homes: &homes, side: None, start: &start, targets: &recipe.targets },
+            Run { geometry, steps: 1, homes: &homes, side: None, mail: None, start: &start, targets: &recipe.targets },
             self.slots,
         );
         let swap = |(&buffer, &spare): (&Slot, &Slot)| {
@@ -228,7 +228,7 @@ impl Tiler<'_> {
 
 /// The buffers that cannot be stored in place.
 fn spared(recipe: &Recipe, geometry: &Geometry) -> Vec<Slot> {
-    recipe.replaced().filter(|_| geometry.moves || geometry.tiles(&recipe.sweep) > 1).collect()
+    recipe.replaced().filter(|_| !geometry.is_in_place(&recipe.sweep)).collect()
 }
 
 /// Makes a copy of each swap with a spare that has not cancelled. What it would leave in the spare is dead.

@@ -167,8 +167,8 @@ impl Application<'_> {
                 cells.push(Cell { lines, at: [row, column], runs, stands });
             }
         }
-        let any = tests.each_ref().map(|tests| tests.iter().fold(Test::Never, |any, &it| any.or(code, it)));
-        (cells, any.into_iter().fold(Test::Always, |all, it| all.and(code, it)))
+        let any = tests.each_ref().map(|tests| Test::any(code, tests.iter().copied()));
+        (cells, Test::all(code, any))
     }
 
     /// `edges` remembers whether a line, moved by some distance, is in the grid.

@@ -49,8 +49,7 @@ impl<'w> Mover<'w> {
         let (&Window { sweep, geometry, lane, .. }, size) = (window, field.size);
         let (cells, run) = (geometry.patch[X], geometry.patch[X] * size);
         let Some(unit) = geometry.staging_unit(sweep, size) else {
-            // A patch has all of its cells on one side of the grid's edge, or else it is taken apart.
-            let each = if sweep.grid[X].is_multiple_of(cells) { cells } else { 1 };
+            let each = geometry.cells_together(sweep);
             let words = (each * size / word(size)) as usize;
             let piece = |(at, &line): (usize, &Line)| Piece {
                 words: at * words..(at + 1) * words,

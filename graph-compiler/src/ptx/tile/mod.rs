@@ -1,6 +1,7 @@
 //! Code for a [tile](crate::graph::tile): its choice of variety, and what its two kinds of window share.
 
 mod apply;
+mod mail;
 mod memory;
 mod moving;
 mod operands;

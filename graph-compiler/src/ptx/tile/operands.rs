@@ -25,6 +25,7 @@ pub(in crate::ptx) struct Operands<'a> {
     pub(super) memory: HashMap<usize, InMemory<'a>>,
     /// For each field, where it is loaded from and stored to.
     pub(super) homes: Vec<[Option<Place>; 2]>,
+    pub(super) mail: Option<Place>,
     pub(super) shared: Place,
 }
 
@@ -77,9 +78,12 @@ impl<'a> Operands<'a> {
             memory.insert(at, evaluated);
         }
         let is_turned = tile.side.map(|side| cx.code.test(values[&side][0], Ne, 0));
+        let buffer = |cx: &mut Context, at: Option<usize>| {
+            Some(cx.storage.buffer(&mut cx.code, call.operands[at?].reference()?.view.slot))
+        };
+        let mail = buffer(cx, tile.mail);
         let mut homes = |homes: &[Option<usize>; 2]| {
-            let places =
-                homes.map(|at| Some(cx.storage.buffer(&mut cx.code, call.operands[at?].reference()?.view.slot)));
+            let places = homes.map(|at| buffer(cx, at));
             let ([Some(a), Some(b)], Some(is_turned)) = (places, is_turned) else { return places };
             let [a, b] = [a, b].map(|it| Place { address: it.register(&mut cx.code), offset: 0, ..it });
             [(a, b), (b, a)].map(|(it, other)| {
@@ -90,7 +94,7 @@ impl<'a> Operands<'a> {
         let block = Supplied::Block(tile.geometry.shared_bytes(&tile.sweep));
         let (part, _) =
             Part::of_teams(call, tile.first_reduction - 1, block, cx.code.threads).expect("a tile has shared memory");
-        Self { tile, call, values, memory, homes, shared: cx.storage.part(&mut cx.code, part) }
+        Self { tile, call, values, memory, homes, mail, shared: cx.storage.part(&mut cx.code, part) }
     }
 
     /// Evaluates one of the tile's terms, with these values of its `scalars`.
@@ -107,6 +111,10 @@ impl<'a> Operands<'a> {
                 }
             });
         terms.value(&term)
+    }
+
+    pub(super) fn site(&self) -> Site {
+        self.call.site
     }
 
     /// How many steps the tile makes, if that is a constant.

@@ -1,9 +1,10 @@
-//! A window that stays where it is: it is loaded, goes through a loop of steps, and is stored.
+//! A window that stays where it is: it is loaded, goes through a loop of steps or of rounds, and is stored.
 
-use ptx_ir::Comparison::Gt;
+use ptx_ir::Comparison::{Eq, Gt};
 use ptx_ir::{Reg, Type, op};
 
 use super::apply::Application;
+use super::mail::Courier;
 use super::memory::Rows;
 use super::planes::Plane;
 use super::test::Test;
@@ -19,7 +20,7 @@ type Fields = Vec<Vec<Option<Plane>>>;
 impl Writer<'_> {
     pub(super) fn still(&mut self, cx: &mut Context) {
         let (window @ Window { sweep, geometry, .. }, code) = (self.window, &mut cx.code);
-        let (mut loaded, depth) = (vec![Vec::<Rows>::new(); sweep.fields.len()], geometry.patch[Z] as usize);
+        let mut loaded = vec![Vec::<Rows>::new(); sweep.fields.len()];
         for field in (0..loaded.len()).filter(|&field| self.is_loaded(field)) {
             loaded[field] = window.lines[Z]
                 .iter()
@@ -31,43 +32,29 @@ impl Writer<'_> {
         for (planes, mover) in loaded.iter_mut().zip(&self.movers) {
             planes.iter_mut().for_each(|rows| *rows = mover.sort(code, std::mem::take(rows), true));
         }
-        let start = |this: &mut Self| -> Fields {
-            let planes = |(field, rows): (usize, &Vec<Rows>)| {
-                (0..depth).map(|at| Some(this.planes.add(field, rows.get(at)?.clone()))).collect()
-            };
-            loaded.iter().enumerate().map(planes).collect()
-        };
-        let (step, mut fields) = (code.copy(Type::U32, 0), start(self));
-        if geometry.steps == 1 {
+        let (step, mut fields) = (code.copy(Type::U32, 0), self.start(&loaded));
+        let steps = self.scalars[&self.operands.tile.steps][0];
+        if let Some(mail) = self.operands.mail {
+            let courier = Courier::new(code, window, mail);
+            courier.open(cx);
+            let (top, code) = (start_loop(&mut cx.code), &mut cx.code);
+            let now = code.compute(op!(min.u32), (steps, geometry.steps));
+            code.emit(op!(mov.u32), (step, 0));
+            self.repeat(cx, &loaded, step, now);
+            cx.code.emit(op!(sub.u32), (steps, steps, now));
+            let is_last = cx.code.test(steps, Eq, 0);
+            let done = cx.code.skip_if(is_last);
+            let first = cx.code.is_first(true);
+            cx.watch.poll_in_loop(&mut cx.code, self.operands.site(), first, true);
+            courier.deliver(cx, &loaded);
+            cx.code.jump(top);
+            cx.code.mark(done);
+        } else if geometry.steps == 1 {
             self.step(cx, &mut fields, step, 0);
         } else if let Some(steps) = self.operands.steps().filter(|_| geometry.narrows(sweep)) {
-            for made in 0..steps {
-                self.step(cx, &mut fields, step, made);
-                self.carry(&mut cx.code, &loaded, &fields);
-                cx.code.emit(op!(add.u32), (step, step, 1));
-                fields = start(self);
-            }
+            (0..steps).for_each(|made| self.carried_step(cx, &loaded, step, made));
         } else {
-            // Fields that trade places are back in their registers after two steps. An exit between the two would need
-            // them there as well, so an odd step has code of its own.
-            let steps = self.scalars[&self.operands.tile.steps][0];
-            for together in (1..=geometry.unroll).rev() {
-                let (done, top) = (cx.code.label(), start_loop(&mut cx.code));
-                let reached = cx.code.compute(op!(add.u32), (step, together));
-                let is_done = cx.code.test(reached, Gt, steps);
-                cx.code.jump_if(is_done, done);
-                for _ in 0..together {
-                    self.step(cx, &mut fields, step, 0);
-                    self.carry(&mut cx.code, &loaded, &fields);
-                    cx.code.emit(op!(add.u32), (step, step, 1));
-                    fields = start(self);
-                }
-                self.planes.end_trip(&mut cx.code);
-                if together == geometry.unroll {
-                    cx.code.jump(top);
-                }
-                cx.code.mark(done);
-            }
+            self.repeat(cx, &loaded, step, steps);
         }
 
         let code = &mut cx.code;
@@ -82,6 +69,43 @@ impl Writer<'_> {
                 }
             }
         }
+    }
+
+    /// The planes in the registers that each step starts from.
+    fn start(&mut self, homes: &[Vec<Rows>]) -> Fields {
+        let depth = self.window.geometry.patch[Z] as usize;
+        let planes = |(field, rows): (usize, &Vec<Rows>)| {
+            (0..depth).map(|at| Some(self.planes.add(field, rows.get(at)?.clone()))).collect()
+        };
+        homes.iter().enumerate().map(planes).collect()
+    }
+
+    /// Makes steps until `step` has counted to `steps`.
+    ///
+    /// Fields that trade places are back in their registers after two steps. An exit between the two would need them there
+    /// as well, so an odd step has code of its own.
+    fn repeat(&mut self, cx: &mut Context, homes: &[Vec<Rows>], step: Reg, steps: Reg) {
+        let unroll = self.window.geometry.unroll;
+        for together in (1..=unroll).rev() {
+            let (done, top) = (cx.code.label(), start_loop(&mut cx.code));
+            let reached = cx.code.compute(op!(add.u32), (step, together));
+            let is_done = cx.code.test(reached, Gt, steps);
+            cx.code.jump_if(is_done, done);
+            (0..together).for_each(|_| self.carried_step(cx, homes, step, 0));
+            self.planes.end_trip(&mut cx.code);
+            if together == unroll {
+                cx.code.jump(top);
+            }
+            cx.code.mark(done);
+        }
+    }
+
+    /// Makes a step that starts and ends in `homes`, and counts it.
+    fn carried_step(&mut self, cx: &mut Context, homes: &[Vec<Rows>], step: Reg, made: u64) {
+        let mut fields = self.start(homes);
+        self.step(cx, &mut fields, step, made);
+        self.carry(&mut cx.code, homes, &fields);
+        cx.code.emit(op!(add.u32), (step, step, 1));
     }
 
     /// Puts the `fields` that a step has left into the registers that the next one takes them from.

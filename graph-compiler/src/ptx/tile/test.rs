@@ -40,6 +40,21 @@ impl Test {
         }
     }
 
+    pub fn not(self, code: &mut Code) -> Self {
+        match self {
+            Self::If(holds) => Self::If(code.compute(op!(not.pred), holds)),
+            known => Self::known(known == Self::Never),
+        }
+    }
+
+    pub fn all(code: &mut Code, tests: impl IntoIterator<Item = Self>) -> Self {
+        tests.into_iter().fold(Self::Always, |all, it| all.and(code, it))
+    }
+
+    pub fn any(code: &mut Code, tests: impl IntoIterator<Item = Self>) -> Self {
+        tests.into_iter().fold(Self::Never, |any, it| any.or(code, it))
+    }
+
     pub fn guard(self, code: &mut Code) -> Option<Guard> {
         match self {
             Self::Never => Some(code.copy(Type::Pred, 0).into()),
@@ -105,7 +120,7 @@ impl Tests {
 
     pub fn any(&self, code: &mut Code) -> Test {
         match self {
-            Self::Apart(tests) => tests.iter().fold(Test::Never, |any, &it| any.or(code, it)),
+            Self::Apart(tests) => Test::any(code, tests.iter().copied()),
             &Self::Packed(bits) => Test::If(code.test(bits, Ne, 0)),
         }
     }

@@ -128,6 +128,38 @@ impl<'a> Window<'a> {
         is_clear.and(code, exists)
     }
 
+    /// How many lines of the window hold values. Where the grid wraps, the last resident tile keeps only a rim beyond it.
+    fn kept(&self, code: &mut Code, axis: usize) -> Option<Reg> {
+        let (Geometry { rim, pitch, is_resident, .. }, size) = (*self.geometry, self.sweep.grid[axis]);
+        (is_resident && self.sweep.wraps[axis] && !size.is_multiple_of(pitch[axis])).then(|| {
+            let len = code.compute(op!(sub.s32), (size + rim[axis][1], self.origin[axis]));
+            code.compute(op!(min.s32), (len, self.geometry.window(axis)))
+        })
+    }
+
+    pub fn is_kept(&self, code: &mut Code, axis: usize, line: Line) -> Test {
+        match self.kept(code, axis) {
+            Some(len) => Test::If(code.test(line.local, Lt, len)),
+            None => self.exists(code, axis, line),
+        }
+    }
+
+    /// Whether a line that this block owns lies in the rim of some window, for the part of it that [is kept](Self::is_kept).
+    pub fn is_in_a_rim(&self, code: &mut Code, axis: usize, line: Line) -> Test {
+        let ([rim, _], pitch, size) = (self.geometry.rim[axis], self.geometry.pitch[axis], self.sweep.grid[axis]);
+        let inner = 2 * rim..pitch.max(2 * rim);
+        let is_inner = match line.at {
+            _ if rim == 0 => return Test::Never,
+            Some(at) if axis == Z => Test::known(inner.contains(&at)),
+            _ => Test::within(code, line.local, inner.start, inner.end - inner.start),
+        };
+        let is_last = match self.sweep.wraps[axis] {
+            true => Test::If(code.compute(op!(setp.ge.s32), (line.raw, size as i64 - rim as i64))),
+            false => Test::Never,
+        };
+        is_inner.not(code).or(code, is_last)
+    }
+
     /// Whether any of the `count` lines from this one on is outside the core.
     pub fn leaves_core(&self, code: &mut Code, axis: usize, line: Line, count: u64) -> Test {
         let Some([first, end]) = self.core[axis] else { return Test::Never };
@@ -144,7 +176,8 @@ impl<'a> Window<'a> {
         }
         let (depth, growth) = (depth[axis], self.sweep.growth[axis]);
         let start = code.compute(op!(mad.lo.u32), (step, growth[0], depth[0]));
-        let first = self.geometry.window(axis) as i64 - (depth[0] + depth[1]) as i64;
+        let kept = self.kept(code, axis).map_or(self.geometry.window(axis).into(), Operand::from);
+        let first = code.compute(op!(sub.s32), (kept, depth[0] + depth[1]));
         let len = code.compute(op!(mad.lo.s32), (step, -((growth[0] + growth[1]) as i64), first));
         let len = code.compute(op!(max.s32), (len, 0));
         Test::within(code, line.local, start, len).and(code, exists)
