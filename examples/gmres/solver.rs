@@ -1,11 +1,13 @@
 //! Restarted GMRES, made of stock calls alone.
 //!
-//! Each iteration orthogonalizes the next Krylov vector against the basis by classical Gram-Schmidt, twice, which is
-//! two products with the basis each time. One Givens rotation then keeps the Hessenberg matrix triangular. The rotations are
+//! Each iteration orthogonalizes the next Krylov vector against the basis by classical Gram-Schmidt, twice.
+//! One Givens rotation then keeps the Hessenberg matrix triangular. The rotations are
 //! accumulated in an orthogonal matrix, so that applying them to a new column is a product too, and no loop over scalars.
 
 use cuda_graph::Result;
-use cuda_graph::kernels::{affine, axpy, back_substitute, dot, matvec, matvec_transposed, scale, spmv, xpby};
+use cuda_graph::kernels::{
+    affine, axpy, back_substitute, dot, matvec, matvec_transposed, orthogonalize, scale, spmv, xpby,
+};
 use cuda_graph::prelude::*;
 
 pub struct Gmres {
@@ -50,7 +52,8 @@ impl Gmres {
             let v = alloc::<f64>(n);
             let w = alloc::<f64>(n);
             let h = alloc::<f64>(m);
-            let correction = alloc::<f64>(m);
+            // The square of what is left of a vector's length.
+            let left = alloc::<f64>(1);
             // The finished rows of the orthogonal matrix, and its last one.
             let rotations = alloc::<f64>(m * m);
             let last = alloc::<f64>(m);
@@ -81,21 +84,13 @@ impl Gmres {
                     spmv(&starts, &cols, &values, &v, &mut w);
                     affine(1.0 / norm, 0.0, &mut w);
 
-                    matvec(&basis[..(j + 1) * n].rows(n), &w, &mut h[..j + 1]);
-                    matvec_transposed(&basis[..(j + 1) * n].rows(n), &h[..j + 1], &mut v);
-                    axpy(-1.0, &v, &mut w);
-                    matvec(&basis[..(j + 1) * n].rows(n), &w, &mut correction[..j + 1]);
-                    axpy(1.0, &correction[..j + 1], &mut h[..j + 1]);
-
                     let pivot = 0.0_f64;
+                    orthogonalize(&basis[..(j + 1) * n].rows(n), &w, &mut h[..j + 1], &mut v, &mut left);
+                    dot(&last[..j + 1], &h[..j + 1], &mut pivot);
                     matvec(&rotations[..j * m].rows(m), &h, &mut triangle[j * m..j * m + j]);
-                    dot(&last, &h, &mut pivot);
-                    matvec_transposed(&basis[..(j + 1) * n].rows(n), &correction[..j + 1], &mut v);
-                    xpby(&w, -1.0, &mut v);
-                    dot(&v, &v, &mut square);
 
-                    norm = sqrt(square);
-                    let length = sqrt(pivot * pivot + square);
+                    norm = sqrt(left[0]);
+                    let length = sqrt(pivot * pivot + left[0]);
                     let cosine = pivot / length;
                     let sine = norm / length;
                     let unit = &identity[m - j - 1..m + m - j - 1];

@@ -4,6 +4,7 @@
 //! exist for `f32`, `f64`, `i32`, `u32`, `i64` and `u64`, and kernels on a `Float` for `f32` and `f64`.
 
 mod moves;
+mod orthogonal;
 mod prefixes;
 mod products;
 mod sorting;
@@ -15,6 +16,7 @@ mod types;
 #[doc(inline)]
 pub use device_kernels::*;
 pub use moves::compact;
+pub use orthogonal::orthogonalize;
 pub use prefixes::{exclusive_scan, scan};
 pub use products::{matvec, matvec_transposed, spmv, spmv_uneven};
 pub use sorting::{sort, sort_by_key, sort_with_order, top_k};

@@ -13,7 +13,7 @@ const MANY_ROWS: usize = 2048;
 /// Tuned: so does a thread for each of this many columns.
 const MANY_COLUMNS: usize = 32_768;
 /// Tuned: a dense row of at most this many values is not worth a block.
-const LONG_ROW: usize = 2048;
+pub(super) const LONG_ROW: usize = 2048;
 /// Tuned: the rows that one thread takes of a column, where there are too few columns.
 const BAND: usize = 64;
 /// Tuned: a sparse matrix with at most this many entries for each row is not worth a second pass.

@@ -2,6 +2,7 @@
 //!
 //! Signed integers add as unsigned ones do, and sort as words, so they have no instances here.
 
+mod bands;
 mod cells;
 mod dense;
 pub(crate) mod loads;
@@ -13,6 +14,7 @@ mod segments;
 mod squares;
 mod words;
 
+pub use bands::*;
 pub use cells::*;
 pub use dense::*;
 pub use merge::*;

@@ -1,13 +1,13 @@
 //! Dense and sparse products of every shape.
 
 use cuda_graph::Result;
-use cuda_graph::kernels::{back_substitute, matvec, matvec_transposed, spmv, spmv_uneven};
+use cuda_graph::kernels::{back_substitute, matvec, matvec_transposed, orthogonalize, spmv, spmv_uneven};
 use cuda_graph::prelude::*;
 use proptest::collection::vec;
 use proptest::prelude::*;
 
 use super::{each, for_all, launch_with, run, same_everywhere};
-use crate::setup::{assert_mentions, message, noise};
+use crate::setup::{Setup, assert_mentions, message, noise};
 
 /// Small whole numbers, whose sums are exact in any order.
 fn integers(len: usize, seed: u64) -> Vec<f64> {
@@ -165,6 +165,68 @@ fn a_column_out_of_range_fails_the_launch() -> Result<()> {
         matrix.cols[at] = 50;
         let (graph, _) = matrix.graph(&device, &integers(50, 5))?;
         assert_mentions(&message(run(&device, Ok(graph))), &["products.rs", "panicked"]);
+    }
+    Ok(())
+}
+
+/// Rows of `width` with the length 1, each of which is zero outside every `height`th column.
+fn orthonormal(height: usize, width: usize) -> Vec<f64> {
+    let mut rows = noise(height * width, 1);
+    for (number, row) in rows.chunks_mut(width).enumerate() {
+        row.iter_mut().enumerate().filter(|it| it.0 % height != number).for_each(|it| *it.1 = 0.0);
+        let length = row.iter().map(|it| it * it).sum::<f64>().sqrt();
+        row.iter_mut().for_each(|it| *it /= length);
+    }
+    rows
+}
+
+/// Checks `orthogonalize` against the first rows of a matrix, for each of these `heights`, and returns all its results.
+fn orthogonalized(it: &Setup, width: usize, heights: &[usize]) -> Result<Vec<Vec<f64>>> {
+    let tallest = heights.iter().copied().max().unwrap();
+    let (matrix, vector) = (orthonormal(tallest, width), noise(width, 2));
+    let (a, x, height) = (it.device.upload(&matrix)?, it.device.upload(&vector)?, Param::new(0));
+    let (mut h, mut rest, mut square) = (it.device.zeros(tallest)?, it.device.zeros(width)?, it.device.zeros(1)?);
+    let mut executable = it.instantiate(&cuda_graph! {
+        orthogonalize(&a[..height * width].rows(width), &x, &mut h[..height], &mut rest, &mut square);
+    }?)?;
+    let results = |&rows: &usize| {
+        launch_with(&mut executable, &height, rows)?;
+        let (h, rest, square) = (h.to_vec()?, rest.to_vec()?, square.to_vec()?);
+        let [[weights, along], [left, _]] = [&vector, &rest].map(|x| dense(&matrix, x, &h[..rows]));
+        let whole = Vec::from_iter(along.iter().zip(&rest).map(|(along, rest)| along + rest));
+        assert!(is_close(&h[..rows], &weights) && is_close(&whole, &vector) && is_close(&left, &vec![0.0; rows]));
+        assert!(is_close(&[square[0] / rest.iter().map(|it| it * it).sum::<f64>()], &[1.0]));
+        Ok([h, rest, square].concat())
+    };
+    heights.iter().map(results).collect()
+}
+
+#[test]
+fn orthogonalizing_splits_a_vector_for_any_number_of_rows() {
+    let cases: [(usize, &[usize]); 3] = [(70, &[0, 1, 5]), (2100, &[0, 3, 16, 17, 33]), (8200, &[2, 18])];
+    same_everywhere(|it| {
+        cases.iter().map(|(width, heights)| orthogonalized(it, *width, heights)).collect::<Result<Vec<_>>>()
+    });
+}
+
+#[test]
+fn very_long_rows_are_orthogonalized_against_too() -> Result<()> {
+    orthogonalized(&Setup { device: Device::best()?, schedule: Schedule::default() }, 131_100, &[2]).map(drop)
+}
+
+#[test]
+fn a_vector_that_nearly_lies_in_the_rows_still_leaves_an_orthogonal_rest() -> Result<()> {
+    let device = Device::best()?;
+    for width in [300, 2560] {
+        let matrix = orthonormal(3, width);
+        let inside = &dense(&matrix, &vec![0.0; width], &[1e9, -2e9, 3e9])[1];
+        let vector = Vec::from_iter(inside.iter().zip(noise(width, 2)).map(|(a, b)| a + 1e-6 * b));
+        let (a, x) = (device.upload(&matrix)?, device.upload(&vector)?);
+        let (mut h, mut rest, mut square) = (device.zeros(3)?, device.zeros(width)?, device.zeros::<f64>(1)?);
+        run(&device, cuda_graph! { orthogonalize(&a.rows(width), &x, &mut h, &mut rest, &mut square); })?;
+        // Once would leave the rounding of those large values along the rows.
+        let (left, length) = (&dense(&matrix, &rest.to_vec()?, &[0.0; 3])[0], square.to_vec()?[0].sqrt());
+        assert!(left.iter().all(|it| it.abs() < 1e-13 * length), "{left:?} of {length}");
     }
     Ok(())
 }
