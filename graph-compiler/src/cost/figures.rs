@@ -219,9 +219,8 @@ pub const LARGEST_REUSED_COPY: u64 = 32 << 10;
 pub const LARGEST_HINT: u64 = 4 << 20;
 /// Tuned: the most that a kernel asks for while its predecessor runs. More is pushed out before it is used.
 pub const LARGEST_EARLY_HINT: u64 = 12 << 20;
-/// Bound: temporaries get fresh space until they take this much, and those of at most this size always do.
+/// Bound: temporaries get fresh space until they take this much.
 pub const FRESH_ARENA_BYTES: u64 = 16 << 20;
-pub const UNSHARED_BYTES: u64 = 16 << 10;
 
 // Tiling.
 

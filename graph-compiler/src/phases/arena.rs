@@ -9,8 +9,7 @@
 use std::collections::BTreeMap;
 
 use crate::abi::ARENA_ALIGNMENT;
-use crate::cost::{FRESH_ARENA_BYTES, UNSHARED_BYTES};
-use crate::graph::SlotInfo;
+use crate::cost::FRESH_ARENA_BYTES;
 use crate::hash::{HashMap, IndexSet};
 use crate::plan::{Home, PlanNode, Slots};
 use crate::term::Slot;
@@ -20,11 +19,6 @@ struct Vacancy {
     offset: u64,
     /// The nodes that used it.
     users: Vec<usize>,
-}
-
-/// A scalar keeps its own space, so that a `bool` is a valid one even after a failed launch. A short buffer's is not worth an edge.
-fn can_share(info: SlotInfo) -> bool {
-    info.len > 1 && info.bytes() > UNSHARED_BYTES
 }
 
 /// Gives each temporary its offset, adds the edges that sharing needs, and returns the arena's size.
@@ -48,7 +42,8 @@ pub(super) fn place(root: &mut [PlanNode], slots: &mut Slots) -> u64 {
         for &slot in touched.iter().filter(|slot| users[slot][0] == at) {
             let info = slots.info(slot);
             let wanted = info.bytes().max(1).checked_next_multiple_of(ARENA_ALIGNMENT).unwrap_or(u64::MAX);
-            let shares = can_share(info) && end.saturating_add(wanted) > FRESH_ARENA_BYTES;
+            // A scalar keeps its own space, so that a `bool` is a valid one even after a failed launch.
+            let shares = info.len > 1 && end.saturating_add(wanted) > FRESH_ARENA_BYTES;
             let fit = vacancies.range((wanted, 0)..).next().map(|(key, _)| *key).filter(|_| shares);
             let last = vacancies
                 .iter()
@@ -66,7 +61,7 @@ pub(super) fn place(root: &mut [PlanNode], slots: &mut Slots) -> u64 {
             sizes.insert(slot, (offset, size));
             slots.set_home(slot, Home::Arena(offset));
         }
-        for &slot in touched.iter().filter(|slot| users[slot].last() == Some(&at) && can_share(slots.info(**slot))) {
+        for &slot in touched.iter().filter(|slot| users[slot].last() == Some(&at) && slots.info(**slot).len > 1) {
             let (offset, size) = sizes[&slot];
             vacancies.insert((size, slot.0), Vacancy { offset, users: users[&slot].clone() });
         }
