@@ -282,8 +282,10 @@ impl Exchange<'_> {
         if self.each > 1 {
             return;
         }
+        // Threads that hear from no block have the identity.
+        let lanes = self.blocks.next_power_of_two().min(WARP);
         let totals: Vec<_> =
-            self.pending.iter().zip(values).map(|(it, value)| it.fold_warp(cx, value, self.blocks.min(WARP))).collect();
+            self.pending.iter().zip(values).map(|(it, value)| it.fold_warp(cx, value, lanes)).collect();
         self.pending.iter().zip(totals).for_each(|(it, total)| it.leave_total(cx, &total, self.totals));
     }
 }

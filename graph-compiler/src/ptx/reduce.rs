@@ -127,8 +127,9 @@ impl Reducing {
         }
     }
 
-    /// Combines the values of the warp's first `lanes`, into its first thread. The others repeat those or have none.
+    /// Combines the values of the warp's first `lanes`, a power of two, into its first thread. The others repeat those or have none.
     pub fn fold_warp(&self, cx: &mut Context, mut value: Value, lanes: u64) -> Value {
+        assert!(lanes.is_power_of_two(), "a butterfly of {lanes} lanes would leave some out");
         if let Some(keys) = self.plan.extreme.map(Keys) {
             let key = keys.key(&mut cx.code, value[0]);
             return keys.best_value(&mut cx.code, key);

@@ -77,11 +77,21 @@ fn a_small_pass_beside_a_large_one_gets_blocks_of_its_own() {
     let cpu = Setup { device: Device::cpu(), schedule: Schedule::Optimized };
     let plan = build(&cpu, 1 << 16).unwrap().0.explain(without_clusters(), Schedule::Optimized);
     assert_mentions(&plan, &["kernel of 132 x", "from block 128"]);
-    for len in [1 << 10, 1 << 11, 1 << 12, 1 << 16] {
-        assert_agrees(|it| {
-            let (graph, u, [large, small]) = build(it, len)?;
-            it.run(&graph)?;
-            Ok([u.to_vec()?, vec![large.get()?, small.get()?]].concat())
-        });
+    let run = |it: &Setup, len| {
+        let (graph, u, [large, small]) = build(it, len)?;
+        it.run(&graph)?;
+        Ok([u.to_vec()?, vec![large.get()?, small.get()?]].concat())
+    };
+    assert_agrees(|it| run(it, 1 << 16));
+
+    // Totals are combined in another way for each number of blocks.
+    for (processors, blocks) in [(11, 10), (28, 24), (46, 40), (82, 80)] {
+        let mut abilities = without_clusters();
+        abilities.processors = processors;
+        let gpu = Setup { device: Device::simulated(abilities), schedule: Schedule::Optimized };
+        let len = 1024 << processors.ilog2();
+        let plan = build(&gpu, len).unwrap().0.explain(abilities, gpu.schedule);
+        assert_mentions(&plan, &[&format!("cooperative kernel of {blocks} x")]);
+        assert!(run(&gpu, len).unwrap() == run(&cpu, len).unwrap(), "{plan}");
     }
 }
