@@ -88,9 +88,12 @@ fn a_small_pass_beside_a_large_one_gets_blocks_of_its_own() {
     for (processors, blocks) in [(11, 10), (28, 24), (46, 40), (82, 80)] {
         let mut abilities = without_clusters();
         abilities.processors = processors;
-        let gpu = Setup { device: Device::simulated(abilities), schedule: Schedule::Optimized };
+        let best = Device::best().unwrap();
+        let is_large = best.is_gpu() && best.abilities().processors >= processors;
+        let device = if is_large { best.limited_to(abilities) } else { Device::simulated(abilities) };
+        let gpu = Setup { device, schedule: Schedule::Optimized };
         let len = 1024 << processors.ilog2();
-        let plan = build(&gpu, len).unwrap().0.explain(abilities, gpu.schedule);
+        let plan = gpu.instantiate(&build(&gpu, len).unwrap().0).unwrap().explain();
         assert_mentions(&plan, &[&format!("cooperative kernel of {blocks} x")]);
         assert!(run(&gpu, len).unwrap() == run(&cpu, len).unwrap(), "{plan}");
     }
