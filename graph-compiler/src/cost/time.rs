@@ -99,7 +99,7 @@ pub fn cached_bytes(abilities: Abilities) -> f64 {
     CACHE_SHARE * f64::from(abilities.cache)
 }
 
-/// How many times that the nodes of `block` touch.
+/// What the nodes of `block` touch, as a multiple of [`cached_bytes`].
 pub fn caches_touched(block: &[PlanNode], slots: &Slots, abilities: Abilities) -> f64 {
     let touched: HashSet<_> = block.iter().flat_map(PlanNode::slots).collect();
     touched.into_iter().map(|slot| slots.info(slot).bytes() as f64).sum::<f64>() / cached_bytes(abilities)

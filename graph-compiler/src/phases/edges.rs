@@ -26,11 +26,12 @@ pub(super) fn finish(block: &mut [PlanNode], slots: &Slots, abilities: Abilities
     let drawn: Vec<_> = (0..block.len()).filter(is_drawn).map(|at| (at, predecessors[at].clone())).collect();
     graph_topology::reduce(&mut predecessors);
     drawn.into_iter().for_each(|(at, after)| predecessors[at] = after);
-    let (is_deep, is_cold) = (streams_widely(block, abilities), caches_touched(block, slots, abilities) > 1.0);
+    let can_overlap = fuses && abilities.has_programmatic_edges();
+    let is_deep = can_overlap && streams_widely(block, abilities);
+    let is_cold = can_overlap && caches_touched(block, slots, abilities) > 1.0;
     for (at, after) in predecessors.into_iter().enumerate() {
         if let [earlier] = after[..]
-            && fuses
-            && abilities.has_programmatic_edges()
+            && can_overlap
             && is_one_wave(&block[earlier], abilities)
             && is_one_wave(&block[at], abilities)
             && let Ok([PlanNode { task: Task::Kernel(producer), .. }, PlanNode { task: Task::Kernel(consumer), .. }]) =

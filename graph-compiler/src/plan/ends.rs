@@ -5,7 +5,7 @@ use std::borrow::Borrow;
 
 use super::{Home, Pass, Slots, Step};
 use crate::graph::{Assign, Reference};
-use crate::term::{Binary, Form, Slot, Term};
+use crate::term::{Binary, Term};
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Ends([Term; 2]);
@@ -13,10 +13,9 @@ pub struct Ends([Term; 2]);
 impl Ends {
     /// `None` unless they come at run time, from scalars that each thread has for itself.
     fn new(start: &Term, len: &Term, slots: &Slots) -> Option<Self> {
-        let is_in_memory =
-            |form: &Form<Slot>| matches!(form, Form::Load(slot, _) if slots.home(*slot) != Home::Uniform);
+        let is_in_memory = |term: &&Term| term.reads_any(|slot| slots.home(*slot) != Home::Uniform);
         let ends = [start, len];
-        (ends.iter().any(|it| it.as_word().is_none()) && !ends.iter().any(|it| it.any(&is_in_memory))).then(|| {
+        (ends.iter().any(|it| it.as_word().is_none()) && !ends.iter().any(is_in_memory)).then(|| {
             let [start, len] = ends.map(Term::without_checks);
             Self([start.clone(), start.binary(Binary::Add, len)])
         })

@@ -10,7 +10,7 @@
 //! its fences order shared memory alone, so it neither waits for other stores nor empties the processor's cache.
 
 use ptx_ir::Comparison::{Ge, Lt, Ne};
-use ptx_ir::{Modifier, Opcode, Operand, Operation, Reg, Space, Special, Type, op};
+use ptx_ir::{Guard, Modifier, Opcode, Operand, Operation, Reg, Space, Special, Type, op};
 
 use super::arguments::Argument;
 use super::cluster;
@@ -223,9 +223,8 @@ impl Exchange<'_> {
         }
         for (values, (address, store)) in payload.chunks(2).zip(self.pairs(code, block, Some(thread), Opcode::St)).rev()
         {
-            let tagged =
-                [values[0], values[1]].map(|value| code.compute(op!(mov.b64), Operand::vector([value, self.number])));
-            code.emit(store, (address, Operand::vector(tagged)));
+            let words = tagged(code, values, self.number);
+            code.emit(store, (address, words));
         }
         code.mark(done);
     }
@@ -250,10 +249,7 @@ impl Exchange<'_> {
             for (address, load) in &pairs {
                 let pair = [(); 2].map(|()| code.register(Type::B64));
                 code.emit(load.clone(), (Operand::vector(pair), address.clone()));
-                for halves in code.pack(&pair, 8).chunks(2) {
-                    payload.push(halves[0]);
-                    code.emit(op!(setp.eq.and.u32), (is_complete, halves[1], self.number, is_complete));
-                }
+                payload.extend(untagged(code, &pair, self.number, is_complete, None));
             }
         });
         if self.is_light() {
@@ -290,6 +286,21 @@ impl Exchange<'_> {
     }
 }
 
+/// A word of 8 bytes for each of `values`, with the `number` that tells its reader that it is new.
+pub(super) fn tagged(code: &mut Code, values: &[Reg], number: Reg) -> Operand {
+    let words = values.iter().map(|&value| code.compute(op!(mov.b64), Operand::vector([value, number])));
+    Operand::vector(Vec::from_iter(words))
+}
+
+/// The values of such `words`. `when` they are wanted, one with another `number` clears `is_complete`.
+pub(super) fn untagged(code: &mut Code, words: &[Reg], number: Reg, is_complete: Reg, when: Option<Guard>) -> Vec<Reg> {
+    let halves = code.pack(words, 8);
+    for &tag in halves.iter().skip(1).step_by(2) {
+        code.emit_when(when, op!(setp.eq.and.u32), (is_complete, tag, number, is_complete));
+    }
+    halves.into_iter().step_by(2).collect()
+}
+
 /// Repeats `attempt` until it leaves its predicate true. After `patience` tries, the thread exits if the launch
 /// has failed. One that cannot fail needs none.
 pub(super) fn retry(code: &mut Code, patience: Option<u64>, attempt: impl FnOnce(&mut Code, Reg)) {
@@ -308,7 +319,7 @@ pub(super) fn retry(code: &mut Code, patience: Option<u64>, attempt: impl FnOnce
     code.mark(arrived);
 }
 
-/// Lets one pair of words arrive, or `several`.
+/// Lets one pair of words arrive, or several.
 pub(super) fn pause(code: &mut Code, is_for_several: bool) {
     let (start, again) = (code.copy(Type::U32, Special::Clock), code.label());
     code.mark(again);

@@ -4,15 +4,11 @@ use cuda_graph::prelude::*;
 use cuda_graph::{Abilities, Error, Result};
 use test_kernels::{count_below, diffuse, slide};
 
-use super::tiles::{compare, gpu};
+use super::tiles::{compare, gpu, words};
 use crate::setup::assert_mentions;
 
 /// What a plan says of them.
 pub(super) const MAIL: &str = "letters at a time";
-
-fn words(it: f64) -> [u32; 3] {
-    [1e3, 1e5, 1e7].map(|scale| (it.abs() * scale) as u32)
-}
 
 #[test]
 fn any_shape_and_number_of_steps_gives_the_same_cells() -> Result<()> {

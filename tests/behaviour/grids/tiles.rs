@@ -13,6 +13,10 @@ pub(super) fn gpu(seed: u64) -> Device {
     if best.is_gpu() && !best.is_simulated() { best } else { simulated_gpus(seed)[seed as usize % 3].clone() }
 }
 
+pub(super) fn words(it: f64) -> [u32; 3] {
+    [1e3, 1e5, 1e7].map(|scale| (it.abs() * scale) as u32)
+}
+
 /// Runs the graph that `build` makes on two grids and a count, in tiles and then as written on the CPU device. Returns
 /// how it ended, which must be the same, and the plan.
 pub(super) fn compare<T: Pod + Value, const D: usize>(
@@ -61,7 +65,6 @@ fn cells_can_be_bytes_doubles_or_arrays() -> Result<()> {
     )?
     .0
     .unwrap();
-    let words = |it: f64| [1e3, 1e5, 1e7].map(|scale| (it.abs() * scale) as u32);
     compare(
         [50, 100],
         words,

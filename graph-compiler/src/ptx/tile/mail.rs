@@ -114,11 +114,7 @@ impl<'w> Courier<'w> {
                 let loaded =
                     Vec::from_iter(batch.iter().zip(&wanted).map(|(it, &when)| self.load(code, half, it.1, when)));
                 for (letters, &when) in loaded.into_iter().zip(&wanted) {
-                    let halves = code.pack(&letters, Mail::LETTER);
-                    for &number in halves.iter().skip(1).step_by(2) {
-                        code.emit_when(when, op!(setp.eq.and.u32), (is_complete, number, round, is_complete));
-                    }
-                    payloads.push(Vec::from_iter(halves.into_iter().step_by(2)));
+                    payloads.push(barrier::untagged(code, &letters, round, is_complete, when));
                 }
             });
             for ((&(_, piece), payload), when) in batch.iter().zip(payloads).zip(wanted) {
@@ -142,8 +138,7 @@ impl<'w> Courier<'w> {
             for ((address, store), values) in
                 self.accesses(code, half, piece, Opcode::St).into_iter().zip(payload.chunks(2))
             {
-                let letters = values.iter().map(|&it| code.compute(op!(mov.b64), Operand::vector([it, self.round])));
-                let letters = Operand::vector(Vec::from_iter(letters));
+                let letters = barrier::tagged(code, values, self.round);
                 code.emit(store, (address, letters));
             }
             done.inspect(|&done| code.mark(done));
