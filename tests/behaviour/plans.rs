@@ -10,7 +10,7 @@ use cuda_graph::Result;
 use cuda_graph::kernels::*;
 use cuda_graph::prelude::*;
 
-use crate::setup::{assert_mentions, brief, noise};
+use crate::setup::{assert_mentions, brief, each, noise};
 
 fn explain(build: impl FnOnce(&Device) -> Result<Graph>) -> String {
     let device = Device::cpu();
@@ -41,6 +41,24 @@ fn a_chain_is_one_pass_that_never_stores_its_temporary() {
         [1, 1, 41],
         "{plan}"
     );
+}
+
+#[test]
+fn the_repeats_of_a_statement_share_an_argument_only_if_all_have_its_value() {
+    each(|it| {
+        let run = |shifts: &[f32]| -> Result<_> {
+            let mut x = it.device.upload(&[1.0_f32; 100])?;
+            let graph = cuda_graph! { for &shift in shifts { affine(2.0, shift, &mut x); } }?;
+            it.run(&graph)?;
+            assert_eq!(x.to_vec()?, [shifts.iter().fold(1.0, |x, shift| 2.0 * x + shift); 100]);
+            Ok(graph.ptx(cuda_graph::Abilities::H100, Schedule::Optimized)?.concat())
+        };
+        let (equal, distinct) = (run(&[2.0; 4])?, run(&[1.0, 2.0, 3.0, 4.0])?);
+        assert_eq!(count(&distinct, "ld.param"), count(&equal, "ld.param") + 3);
+        assert_eq!(run(&[1.0, 1.0, 3.0, 1.0])?, distinct, "values that are equal by chance change no text");
+        assert_eq!(run(&[5.0; 4])?, equal);
+        Ok(())
+    });
 }
 
 #[test]
@@ -147,7 +165,7 @@ fn only_atomics_that_are_never_read_are_counted_by_each_block() -> Result<()> {
 
 #[test]
 fn one_block_with_more_work_than_threads_is_still_a_valid_block() {
-    crate::setup::each(|it| {
+    each(|it| {
         let (mut x, mut y) = (it.device.upload(&[1.0; 4097])?, it.device.upload(&[3.0; 4096])?);
         let graph = cuda_graph! {
             for _k in 0..4 { swap(&mut x[..4096], &mut y); stencil3(1.0, 0.0, 1.0, &x[..2048], &mut x[2048..4096]); }
@@ -174,7 +192,7 @@ fn thousands_of_tiny_views_make_no_huge_kernel() -> Result<()> {
 
 #[test]
 fn small_passes_beside_a_large_one_get_blocks_of_their_own_and_keep_their_sums() {
-    crate::setup::each(|it| {
+    each(|it| {
         let values = [700, 1500, 60_000].map(|len| crate::setup::noise(len, 5));
         let [mut a, mut b, mut large] = [0, 1, 2].map(|at| it.device.upload(&values[at]).unwrap());
         let (mut first, mut second) = (it.device.scalar(0.0)?, it.device.scalar(0.0)?);
@@ -205,7 +223,7 @@ fn small_passes_beside_a_large_one_get_blocks_of_their_own_and_keep_their_sums()
 /// Moving `x` to shared memory would copy all of it back, over what the other node writes meanwhile.
 #[test]
 fn a_kernel_keeps_to_its_own_part_of_a_buffer() {
-    crate::setup::each(|it| {
+    each(|it| {
         let (mut x, mut y) = (it.device.upload(&[1.0; 128])?, it.device.zeros::<f64>(64)?);
         let sevens = it.device.upload(&[7.0; 64])?;
         let graph = cuda_graph! {

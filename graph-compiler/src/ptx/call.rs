@@ -123,6 +123,12 @@ impl<'a> Calls<'a> {
                     let ty = cells::coordinate_type(call.extent.capacity);
                     Evaluated::Position(lens.iter().map(|len| Bound::of(&mut terms, len, ty)).collect())
                 }
+                Operand::Value(_)
+                    if let Some(first) = first_with_value(&pass.calls, call, parameter).filter(|&first| first < at)
+                        && let Evaluated::Fixed(passed) = &calls.calls[first].1[parameter] =>
+                {
+                    Evaluated::Fixed(passed.clone())
+                }
                 Operand::Value(term) => {
                     Evaluated::Fixed(by_value(&mut terms, term, operand.small().zip(body.as_deref())))
                 }
@@ -345,6 +351,14 @@ fn whole(terms: &mut Evaluator, view: &View, counts: Option<Part>, has_runs: boo
     let (len, code) = (terms.length(&view.len, view.reach.end), &mut terms.cx.code);
     let first = if has_runs { first.show_alignment(code) } else { first };
     Evaluated::Fixed(Passed::slice(code, first, len, small(view.reach.end)))
+}
+
+/// The position of the first of the `calls` that repeat the statement of `call`, if all have its value for this `parameter`.
+/// They share one argument, since a kernel waits for each line of its arguments when it first comes to it.
+fn first_with_value(calls: &[Call], call: &Call, parameter: usize) -> Option<usize> {
+    let repeats = |other: &Call| other.site == call.site && other.work == call.work;
+    let agrees = |other: &Call| other.operands[parameter] == call.operands[parameter];
+    calls.iter().position(repeats).filter(|_| calls.iter().filter(|it| repeats(it)).all(agrees))
 }
 
 /// `constant` has the term's value if that is small, with the body that is to take it.
