@@ -34,6 +34,7 @@ pub(super) fn finish(block: &mut [PlanNode], slots: &Slots, abilities: Abilities
             && can_overlap
             && is_one_wave(&block[earlier], abilities)
             && is_one_wave(&block[at], abilities)
+            && let has_lull = fetch_in_a_lull(block, [earlier, at], abilities)
             && let Ok([PlanNode { task: Task::Kernel(producer), .. }, PlanNode { task: Task::Kernel(consumer), .. }]) =
                 block.get_disjoint_mut([earlier, at])
             && !depends_on_placement(consumer, slots, abilities)
@@ -41,8 +42,8 @@ pub(super) fn finish(block: &mut [PlanNode], slots: &Slots, abilities: Abilities
         {
             producer.releases_early = true;
             let is_busy = is_cold && keeps_memory_busy(producer, slots);
-            producer.waits_to_release =
-                producer.starts_early && (is_busy || !is_deep && would_pile_up(producer, consumer, abilities));
+            let piles_up = !is_deep && !has_lull && would_pile_up(producer, consumer, abilities);
+            producer.waits_to_release = producer.starts_early && (is_busy || piles_up);
             consumer.starts_early = true;
         }
         block[at].after = after;
@@ -54,6 +55,10 @@ pub(super) fn finish(block: &mut [PlanNode], slots: &Slots, abilities: Abilities
 
 fn streams_rows(program: &Program) -> bool {
     passes(&program.steps).iter().any(|pass| pass.streams_rows())
+}
+
+fn has_block_teams(program: &Program) -> bool {
+    passes(&program.steps).iter().any(|pass| pass.team() > WARP && pass.tile().is_none())
 }
 
 fn is_narrow(program: &Program, abilities: Abilities) -> bool {
@@ -74,11 +79,19 @@ fn would_pile_up(producer: &Program, consumer: &Program, abilities: Abilities) -
         && (producer.blocks, producer.threads) != (consumer.blocks, consumer.threads)
 }
 
+/// Whether both kernels stream rows, and before them a few teams leave memory and most processors idle. The blocks of both
+/// then spread evenly, and their rows arrive while those teams work.
+fn fetch_in_a_lull(block: &[PlanNode], pair: [usize; 2], abilities: Abilities) -> bool {
+    let before = block[pair[0]].after.first().and_then(|&at| block[at].kernel());
+    before.is_some_and(|it| is_narrow(it, abilities) && has_block_teams(it) && !streams_rows(it))
+        && pair.into_iter().all(|at| block[at].kernel().is_some_and(streams_rows))
+}
+
 /// Whether the blocks of `producer` may hold all registers until they end. Those of `consumer` would then crowd onto the
 /// processors that are free first. Kernels that stream rows leave each other room.
 fn leaves_no_room(producer: &Program, consumer: &Program, abilities: Abilities) -> bool {
     producer.blocks > abilities.processors.into()
-        && passes(&producer.steps).iter().any(|pass| pass.team() > WARP && pass.tile().is_none())
+        && has_block_teams(producer)
         && !streams_rows(producer)
         && !is_narrow(consumer, abilities)
 }

@@ -1,6 +1,7 @@
 //! Loads that are made before their turn, and kernels that are not started before theirs.
 
-use cuda_graph::kernels::{affine, gather, project, sort_by_key, spmv};
+use cuda_graph::kernels::transformer::attend;
+use cuda_graph::kernels::{affine, attention, gather, project, sort_by_key, spmv};
 use cuda_graph::prelude::*;
 use cuda_graph::{Abilities, Result};
 use test_kernels::{copy_picked, hash_column, hash_picked, hash_row};
@@ -238,4 +239,34 @@ fn a_kernel_that_keeps_memory_busy_holds_its_successor_back() -> Result<()> {
     };
     assert_eq!([holds_back(2)?, holds_back(24)?], [false, true], "only weights that are not in the cache count");
     Ok(())
+}
+
+/// `attention` takes its queries as rows, and `attend` as a slice.
+#[test]
+fn two_products_fetch_their_rows_while_a_few_teams_stream_none() {
+    const WIDTH: usize = 64;
+    each(|it| {
+        let (ones, cache) = (it.device.upload(&[1.0_f32; 5 * WIDTH * WIDTH])?, it.device.upload(&[0.5_f32; WIDTH])?);
+        let zeros = |len| it.device.zeros::<f32>(len);
+        let [mut x, mut mixed, mut wide, mut y] = [zeros(WIDTH)?, zeros(WIDTH)?, zeros(5 * WIDTH)?, zeros(WIDTH)?];
+        let (places, mut weights) = (it.device.zeros::<u32>(1)?, zeros(8)?);
+        for streams in [false, true] {
+            let graph = cuda_graph! {
+                project(&ones[..WIDTH * WIDTH].rows(WIDTH), &cache, &mut x);
+                if streams {
+                    attention(1_usize, WIDTH, &x.rows(8), &cache, &cache, &mut mixed.rows(8));
+                } else {
+                    attend(1, 8, 1, 8, 1, 1, &places, &x, &cache, &cache, &mut mixed.rows(8), &mut weights.rows(1));
+                }
+                project(&ones.rows(WIDTH), &mixed, &mut wide);
+                project(&ones.rows(5 * WIDTH), &wide, &mut y);
+            }?;
+            let plan = plan(&graph);
+            let (_, from_third) = plan.split_once("\n2: kernel").expect("each call has a kernel");
+            assert_eq!(from_third.contains("releases its successor after the wait"), streams, "{plan}");
+            it.run(&graph)?;
+            assert_eq!(y.to_vec()?, [0.5 * (5 * WIDTH * WIDTH) as f32; WIDTH]);
+        }
+        Ok(())
+    });
 }
