@@ -66,12 +66,16 @@ def main_table(
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         commands = {peer: pool.submit(peer.build) for peer in PEERS if all(peer.share(cases, systems))}
     rows: list[Row] = []
-    if binary:
-        with noting(failures):
-            rows += binary.measure(cases, [system for system in systems if system in GROUPS["ours"]])
-    for peer, command in commands.items():
-        with noting(failures):
-            rows += peer.measure(command.result(), cases, systems, seconds)
+    # A process for each workload and program, since one graph can leave the driver slower for all later ones.
+    for workload in dict.fromkeys(case.workload for case in cases):
+        own = [case for case in cases if case.workload == workload]
+        if binary:
+            with noting(failures):
+                rows += binary.measure(own, [system for system in systems if system in GROUPS["ours"]])
+        for peer, command in commands.items():
+            if workload in peer.workloads:
+                with noting(failures):
+                    rows += peer.measure(command.result(), own, systems, seconds)
     failures += disagreements(rows)
     tables.show("Median microseconds for one launch", tables.medians(rows))
     tables.show("Targets, as the peer's median over ours", targets.verdicts(rows))
