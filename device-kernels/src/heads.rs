@@ -8,6 +8,7 @@ use core::array::from_fn;
 use graph_device::prelude::*;
 
 use crate::exp::exp;
+use crate::groups::sums_over;
 
 const THREADS: usize = 512;
 const WARPS: usize = THREADS / Warp::SIZE;
@@ -132,15 +133,4 @@ fn attend<T: Stored, const N: usize>(block: Block<THREADS>, q: &[f32], cache: Ca
         start += WARPS * BATCH * at_once;
     }
     running
-}
-
-/// The sums over the threads whose ranks differ only in the bits from `low` up to `high`, which are powers of two.
-#[inline(always)]
-fn sums_over<const N: usize>(warp: Warp, low: usize, high: usize, mut values: [f32; N]) -> [f32; N] {
-    let mut mask = low;
-    while mask < high {
-        values = values.map(|value| value + warp.shuffle_xor(value, mask));
-        mask *= 2;
-    }
-    values
 }

@@ -13,6 +13,7 @@ mod exp;
 #[doc(hidden)]
 #[allow(missing_docs)]
 pub mod functions;
+mod groups;
 mod heads;
 mod indexing;
 mod layers;

@@ -6,6 +6,7 @@
 use graph_device::prelude::*;
 
 use super::loads::first_of;
+use crate::groups::sums_over;
 
 /// The columns of a band, which are also the threads of its block: where rows are too short to fill a GPU, and otherwise.
 pub const NARROW_BAND: usize = 128;
@@ -155,7 +156,7 @@ impl<'a, T: Float, const N: usize> Band<'a, T, N> {
             unroll! { for turn in 0..BATCH { sum = math::mul_add(values[turn], x.get(turn * group + rank % group), sum); } }
             first = first.wrapping_add(BATCH as u32);
             load(first.wrapping_add(own), &mut values);
-            let sum = group_sum(warp, group, sum);
+            let [sum] = sums_over(warp, 1, group, [sum]);
             if (rank % group == 0) & (row < self.rows) {
                 parts[row as usize * self.width.div_ceil(N as u32) as usize + self.number as usize].store(sum);
             }
@@ -208,15 +209,5 @@ fn share_of<T: Float, const N: usize>(warp: Warp, parts: &[T], [row, rows, piece
 fn total<T: Float, const N: usize>(warp: Warp, share: [T; BATCH], pieces: u32) -> T {
     let (group, mut sum) = (N / SUMMED_ROWS, share[0]);
     unroll! { for turn in 1..BATCH { sum = if turn * group < pieces as usize { sum + share[turn] } else { sum }; } }
-    group_sum(warp, group, sum)
-}
-
-#[inline(always)]
-fn group_sum<T: Float>(warp: Warp, group: usize, mut value: T) -> T {
-    unroll! { for bit in 0..Warp::SIZE.ilog2() as usize {
-        if 1 << bit < group {
-            value = value + warp.shuffle_xor(value, 1 << bit);
-        }
-    } }
-    value
+    sums_over(warp, 1, group, [sum])[0]
 }
