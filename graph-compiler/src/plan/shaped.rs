@@ -24,6 +24,8 @@ pub struct TiledPass {
     pub routes: Option<Vec<bool>>,
     /// The positions of the calls whose loops take several iterations at a time.
     pub batched: Vec<usize>,
+    /// The positions of the calls that load again what an earlier one has loaded, since keeping that would spill it.
+    pub reloading: Vec<usize>,
     /// Set if the first loads of its first call are made a round ahead.
     pub ahead: Option<Early>,
     /// The positions of the calls that make their first loads only once, and keep them for every iteration of a loop.
@@ -143,6 +145,7 @@ impl TiledPass {
             tiling,
             routes: None,
             batched: Vec::new(),
+            reloading: Vec::new(),
             ahead: None,
             kept: Vec::new(),
             tallies: Vec::new(),

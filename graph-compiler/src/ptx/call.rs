@@ -18,7 +18,6 @@ use super::place::{Place, aligned};
 use super::term::Evaluator;
 use super::tile;
 use crate::abi::{AROUND, RANK, WARP};
-use crate::cost;
 use crate::graph::{Call, Operand, Passing, Reference, SMALL, Supplied, Usage, View, Work};
 use crate::hash::IndexMap;
 use crate::kernel::{Early, KernelBody, PRELOADED, VariantForm};
@@ -271,7 +270,7 @@ impl<'a> Calls<'a> {
         let ahead = element.preloaded.clone().or_else(|| cx.preloaded.clone().filter(|_| is_first));
         let index = cx.code.resize(element.index, 64);
         for (at, call) in self.pass.calls.iter().enumerate() {
-            if cost::loads_again(&self.pass.calls[..=at], cx.storage.slots) {
+            if self.pass.reloading.contains(&at) {
                 // The driver's compiler carries no loaded value past this. It would otherwise, and spill them.
                 cx.code.emit(op!(bar.warp.sync), -1);
             }

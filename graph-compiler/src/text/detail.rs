@@ -93,10 +93,11 @@ impl Detail for TiledPass {
         let calls = self.pass.details(names).into_iter().enumerate().map(|(at, call)| {
             let route = self.routes.iter().filter(|routes| routes[at]).map(|_| "route hoisted".to_owned());
             let batched = self.batched.contains(&at).then(|| "loops in batches".to_owned());
+            let reloading = self.reloading.contains(&at).then(|| "loads again".to_owned());
             let kept = self.kept.iter().filter(|it| it.0 == at).map(|_| "keeps its first loads".to_owned());
             let tallies = self.tallies.iter().filter(|it| it.call == at);
             let tallies = tallies.map(|it| format!("parameter {} in {}", it.parameter, part(names, it.counts)));
-            list([call].into_iter().chain(route).chain(batched).chain(kept).chain(tallies))
+            list([call].into_iter().chain(route).chain(batched).chain(reloading).chain(kept).chain(tallies))
         });
         let reductions = self.reductions.iter().map(
             |&Reduction { number, parts, is_double_buffered, is_combined_alone, extreme, .. }| {

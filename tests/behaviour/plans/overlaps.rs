@@ -201,7 +201,7 @@ fn products_of_one_large_matrix_share_a_pass_and_load_its_rows_again() {
             }
         }?;
         let first = "project(w[0..819200], x[0..2048], y[0..400]), project(w[0..819200], x[2048..4096], y[800..1200])";
-        assert_mentions(&plan(&graph), &[first]);
+        assert_mentions(&plan(&graph), &[first, "loads again"]);
         assert_mentions(&graph.ptx(Abilities::H100, Schedule::Optimized)?.concat(), &["bar.warp.sync"]);
         it.run(&graph)?;
         let dot = |row: &[f32], x: &[f32]| row.iter().zip(x).map(|(a, b)| a * b).sum::<f32>();

@@ -25,6 +25,7 @@ pub(super) fn loads(program: &mut Program, slots: &Slots) {
     let mut steps = std::mem::take(&mut program.steps);
     for_each_pass(&mut steps, |pass| {
         pass.batched = (0..pass.calls.len()).filter(|&at| fills_batches(&pass.calls[at], slots)).collect();
+        pass.reloading = (0..pass.calls.len()).filter(|&at| cost::loads_again(&pass.calls[..=at], slots)).collect();
         pass.ahead = ahead(pass);
     });
     if program.scope == Scope::Grid {
