@@ -30,7 +30,10 @@ def run(name: str, binary: Binary, cases: list[Case], systems: list[str]) -> Ite
 
 
 def survey(binary: Binary, seed: int) -> list[Row]:
-    return list(binary.run("survey", "--reports", "survey", "--seed", str(seed)))
+    """A process for each program, as in the main table. A number past the last program gives no rows."""
+    selection = ["--reports", "survey", "--seed", str(seed), "--sizes"]
+    programs = (list(binary.run(f"survey {number}", *selection, str(number))) for number in itertools.count(1))
+    return [row for rows in itertools.takewhile(bool, programs) for row in rows]
 
 
 def compared(survey_rows: list[Row]) -> list[Row]:
